@@ -1,0 +1,86 @@
+"""Columns of few distinct values, and grouping by them."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.signedinteger[Any]]
+Bools = NDArray[np.bool_]
+
+T = TypeVar("T", bound=Hashable)
+U = TypeVar("U", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Categorical(Generic[T]):
+    """A column whose row `i` is `values[codes[i]]`. `values` has no repeats."""
+
+    values: Sequence[T]
+    codes: Ints
+
+    @staticmethod
+    def of(rows: Iterable[U]) -> "Categorical[U]":
+        index: dict[U, int] = {}
+        codes = [index.setdefault(row, len(index)) for row in rows]
+        return Categorical(list(index), np.array(codes, np.int32))
+
+    @staticmethod
+    def concat(parts: Sequence["Categorical[U]"]) -> "Categorical[U]":
+        if not parts:
+            return Categorical.of([])
+        merged = Categorical.of(value for part in parts for value in part.values)
+        recodes = np.split(merged.codes, np.cumsum([len(part.values) for part in parts])[:-1])
+        codes = [recode[part.codes] for recode, part in zip(recodes, parts, strict=True)]
+        return Categorical(merged.values, np.concatenate(codes))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Ints | Bools | slice) -> "Categorical[T]":
+        return Categorical(self.values, self.codes[rows])
+
+    def map(self, function: Callable[[T], U]) -> "Categorical[U]":
+        mapped = Categorical.of(map(function, self.values))
+        return mapped[self.codes]
+
+    def apply(self, function: Callable[[T], Any], dtype: type = np.intp) -> NDArray[Any]:
+        """`function` of every row, computed once for each distinct value."""
+        return np.array([function(value) for value in self.values], dtype)[self.codes]
+
+    def canonical(self) -> "Categorical[T]":
+        """The same rows with only the values in use, sorted: equal columns come out identical."""
+        values: Sequence[Any] = self.values
+        used = np.flatnonzero(np.bincount(self.codes.ravel(), minlength=len(values)))
+        order = sorted(used.tolist(), key=values.__getitem__)
+        recode = np.zeros(len(values), np.int32)
+        recode[order] = np.arange(len(order))
+        return Categorical([values[code] for code in order], recode[self.codes])
+
+    def total(self, weights: NDArray[Any]) -> Floats:
+        """The sum of `weights` for each of `values`."""
+        return np.bincount(self.codes, weights, len(self.values)).astype(float, copy=False)
+
+    def tolist(self) -> list[T]:
+        return [self.values[code] for code in self.codes.tolist()]
+
+
+def group_rows(columns: Iterable[Categorical[Any]], rows: int) -> tuple[Ints, Ints]:
+    """Group equal rows, in the order of their codes: one row of each group, and each row's group."""
+    key, span = np.zeros(rows, np.int64), 1
+    for column in columns:
+        size = max(len(column.values), 1)
+        if span * size >= 2**62:
+            key, span = np.unique(key, return_inverse=True)[1].astype(np.int64), rows
+        key, span = key * size + column.codes, span * size
+    group: Ints
+    if span <= 8 * rows:  # a table of every key beats a sort
+        group = (np.cumsum(np.bincount(key, minlength=span) > 0) - 1)[key]
+    else:
+        group = np.unique(key, return_inverse=True)[1]
+    example = np.empty(group.max(initial=-1) + 1, np.intp)
+    example[group] = np.arange(rows)
+    return example, group

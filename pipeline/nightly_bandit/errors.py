@@ -1,0 +1,38 @@
+"""Failures that a user can mend. Each message names the cause and the mend, and holds no secret."""
+
+
+class BanditError(Exception):
+    """Base of every failure that is shown as a message rather than a traceback."""
+
+    exit_code = 1
+    passing = False  # whether trying again later, with nothing changed, may succeed
+
+
+class SettingsError(BanditError):
+    """Wrong usage, or settings that are invalid or do not match the warehouse."""
+
+    exit_code = 2
+
+
+class IncompleteDay(BanditError):
+    """The day, or the wait for its last finishes, is not over."""
+
+
+class BadData(BanditError):
+    """The logs cannot be learned from, so the night is held."""
+
+
+class WarehouseError(BanditError):
+    """The warehouse could not be reached, or failed partway through a query."""
+
+    passing = True
+
+
+class StoreError(BanditError):
+    """The store could not be read or written, or a file in it is missing or damaged."""
+
+    passing = True
+
+
+class NoEligibleStory(BanditError):
+    """None of a visit's candidates is approved."""

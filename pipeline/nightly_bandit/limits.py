@@ -1,0 +1,6 @@
+"""Sizes past which a night is refused before memory runs out. Each is far above real use."""
+
+LEVELS_PER_FEATURE = 500
+STORIES = 200_000
+CANDIDATES = 10_000
+MODEL_CELLS = 500_000_000  # stories x entries of x, squared: 4 GB of ridge systems

@@ -1,0 +1,18 @@
+"""Fitting: counts in, a `Model` out."""
+
+from collections.abc import Mapping, Sequence
+
+from nightly_bandit.counts import Counts
+from nightly_bandit.fitted import Model, StoryFeatures
+from nightly_bandit.model.disjoint import fit_disjoint
+from nightly_bandit.settings import Settings
+
+FIT_VERSION = 1  # part of every snapshot id: raise it when the same counts give another model
+
+
+def fit(days: Sequence[Counts], stories: Mapping[str, StoryFeatures], settings: Settings) -> Model:
+    """The configured model of these days, oldest first. Days may be empty, or absent altogether.
+
+    Of `stories`, only those shown in `days` have a bearing on the result.
+    """
+    return fit_disjoint(days, settings.features, settings.model.alpha, settings.model.ridge)
