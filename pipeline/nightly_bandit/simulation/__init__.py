@@ -1,0 +1,1 @@
+"""A simulated stories app, and policies played against it."""
