@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from nightly_bandit.counts import Counts
 from nightly_bandit.fitted import Model, StoryFeatures
 from nightly_bandit.model.disjoint import fit_disjoint
+from nightly_bandit.model.hybrid import fit_hybrid
 from nightly_bandit.settings import Settings
 
 FIT_VERSION = 1  # part of every snapshot id: raise it when the same counts give another model
@@ -15,4 +16,6 @@ def fit(days: Sequence[Counts], stories: Mapping[str, StoryFeatures], settings: 
 
     Of `stories`, only those shown in `days` have a bearing on the result.
     """
-    return fit_disjoint(days, settings.features, settings.model.alpha, settings.model.ridge)
+    if settings.model.kind == "disjoint":
+        return fit_disjoint(days, settings)
+    return fit_hybrid(days, stories, settings)

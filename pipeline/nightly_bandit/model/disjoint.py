@@ -1,49 +1,61 @@
 """Disjoint LinUCB: Algorithm 1 of Li, Chu, Langford and Schapire (2010), from counts."""
 
 from collections.abc import Sequence
-from datetime import date
 
 import numpy as np
 
-from nightly_bandit.categorical import Categorical
+from nightly_bandit.categorical import Floats
 from nightly_bandit.counts import Counts
-from nightly_bandit.features import Encoder
-from nightly_bandit.fitted import Model, SharedPart
-from nightly_bandit.settings import FeatureSettings
+from nightly_bandit.fitted import Model, SharedPart, StoryEncoder, Terms, batches, triangle
+from nightly_bandit.model.table import Table
+from nightly_bandit.settings import Settings
 
 
-def fit_disjoint(
-    days: Sequence[Counts], features: FeatureSettings, alpha: float | None, ridge: float | None
-) -> Model:
-    nothing = Categorical.of([])
-    empty = Counts(date.min, nothing, dict.fromkeys(features.context, nothing), *np.zeros((2, 0)))
-    counts = Counts.pool(days or [empty])
-    rate = (counts.finishes.sum() + 1) / (counts.shows.sum() + 2)
-    noise = rate * (1 - rate)
-    ridge = ridge or float(noise * (1 + len(features.context)) / rate**2)
-    alpha = float(1.5 * np.sqrt(noise)) if alpha is None else alpha
+def solve_ridges(gram: Floats, moment: Floats, ridge: float) -> tuple[Floats, Floats]:
+    """Each story's `A^-1 b` and the triangle of `A^-1`, from `sum(x x')` and `sum(reward x)`."""
+    stories, size = moment.shape
+    weights, covariance = np.empty_like(moment), np.empty((stories, size * (size + 1) // 2))
+    for part in batches(stories, size):
+        # Indicators sum to the intercept, so A is ill-conditioned: solve for b, do not multiply.
+        eye = np.broadcast_to(np.eye(size), gram[part].shape)
+        solved = np.linalg.solve(gram[part] + ridge * eye, np.dstack([moment[part], eye]))
+        weights[part], inverse = solved[..., 0], solved[..., 1:]
+        covariance[part] = triangle(inverse + inverse.mT) / 2
+    return weights, covariance
 
-    columns = Encoder.number_levels(
-        {f: (x for levels in c.values for x in levels) for f, c in counts.contexts.items()}
-    )
-    encoder = Encoder(columns, features.multi_valued, dict.fromkeys(columns, 1 / ridge))
-    entries, _ = encoder.encode(counts.contexts, len(counts.story))
-    n, d, story = len(counts.story.values), encoder.size, counts.story.codes.astype(np.intp)
-    gram, moment = np.zeros((n, d + 1, d + 1)), np.zeros((n, d + 1))
-    for i in entries.T:
-        np.add.at(moment, (story, i), counts.finishes)
-        for j in entries.T:
-            np.add.at(gram, (story, i, j), counts.shows)
-    inverse = np.linalg.inv(gram[:, :d, :d] + ridge * np.eye(d))
-    upper = np.triu_indices(d)
+
+def fit_disjoint(days: Sequence[Counts], settings: Settings) -> Model:
+    table = Table(days, settings.features)
+    stories, size = len(table.story.values), table.size
+    alpha, ridge = _alpha_and_ridge(table, settings)
+    gram = np.zeros((stories, size, size))
+    (moment,) = table.add_sums(table.shows, gram, table.finishes)
+    weights, covariance = solve_ridges(gram, moment, ridge)
+    nothing = np.zeros(0, np.intp)
     return Model(
         kind="disjoint",
-        encoder=encoder,
-        stories=counts.story.values,
-        shows=counts.story.total(counts.shows).astype(np.int64),
-        weights=np.einsum("sij,sj->si", inverse, moment[:, :d]),
-        covariance=inverse[:, *upper],
-        shared=SharedPart(np.zeros((1, d)), (np.eye(d) / ridge)[None, None, *upper]),
+        encoder=table.encoder(dict.fromkeys(table.columns, 1 / ridge)),
+        stories=table.story.values,
+        shows=table.story.total(table.shows).astype(np.int64),
+        on_trial=np.zeros(stories, bool),
+        weights=weights,
+        covariance=covariance,
+        shared=SharedPart(
+            StoryEncoder(1, {}, {}, ()),
+            Terms(nothing, nothing),
+            weights=np.zeros(0),
+            covariance=np.zeros((0, 0)),
+            own_variance=np.full(size, 1 / ridge),
+        ),
         alpha=alpha,
+        pace=0.0,
         learned={"ridge": ridge},
     )
+
+
+def _alpha_and_ridge(table: Table, settings: Settings) -> tuple[float, float]:
+    rate = (table.finishes.sum() + 1) / (table.shows.sum() + 2)
+    noise = rate * (1 - rate)
+    ridge = settings.model.ridge or float(noise * (1 + len(table.columns)) / rate**2)
+    alpha = float(1.5 * np.sqrt(noise)) if settings.model.alpha is None else settings.model.alpha
+    return alpha, ridge

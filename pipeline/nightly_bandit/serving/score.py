@@ -19,7 +19,7 @@ class Scores(NamedTuple):
 
     mean: Floats
     width: Floats
-    shows: Floats  # the story's shows in the model's window
+    on_trial: Floats  # 1 for a new story that is still owed shows, else 0
 
 
 class Scorer:
@@ -31,17 +31,17 @@ class Scorer:
 
     def __init__(self, model: Model, stories: Mapping[str, StoryFeatures]) -> None:
         """`stories` describes those that may be offered; any other new one has no features."""
-        self.encoder = model.encoder
+        self.encoder, self._log_odds = model.encoder, model.kind == "hybrid"
         fitted, size = len(model.stories), model.encoder.size
         new = sorted(stories.keys() - set(model.stories))
         self.rows = {story: row for row, story in enumerate([*model.stories, *new])}
         self.unknown_row = len(self.rows)
 
-        # A row is the weights, the covariance, the shows, and a zero for padding to point at.
+        # A row is the weights, the covariance, the trial mark, and a zero for padding to point at.
         self._stride = size + model.covariance.shape[1] + 2
         table = np.zeros((len(self.rows) + 1, self._stride))
         table[:fitted, :size], table[:fitted, size:-2] = model.weights, model.covariance
-        table[:fitted, -2] = model.shows
+        table[:fitted, -2], table[fitted:, -2] = model.on_trial, 1
         prior = model.shared.prior([*(stories[story] for story in new), {}])
         table[fitted:, :size], table[fitted:, size:-2] = prior
         self._table = table.ravel()
@@ -58,15 +58,19 @@ class Scorer:
         """Which cells of a row to sum, for the encoded context along the last axis."""
         first, second, _ = _layout(entries.shape[-1])
         pairs = self._cell[entries[..., first], entries[..., second]]
-        shows = np.full((*entries.shape[:-1], 1), self._stride - 2)
-        return np.concatenate([self._weight_cell[entries], pairs, shows], axis=-1)
+        trial = np.full((*entries.shape[:-1], 1), self._stride - 2)
+        return np.concatenate([self._weight_cell[entries], pairs, trial], axis=-1)
 
     def score(self, rows: Ints, cells: Ints, unseen_variance: Floats | float) -> Scores:
         """Scores of `rows[..., candidates]`, for contexts given as `cells[..., 1, :]`."""
         gathered = self._table.take((rows * self._stride)[..., None] + cells)
         sums = gathered @ _summing(cells.shape[-1])
-        variance = np.maximum(sums[..., 1] + unseen_variance, 0.0)
-        return Scores(sums[..., 0], np.sqrt(variance), sums[..., 2])
+        mean, width = sums[..., 0], np.sqrt(np.maximum(sums[..., 1] + unseen_variance, 0.0))
+        if self._log_odds:
+            against = np.exp(-mean)
+            mean = 1 / (1 + against)
+            width *= mean * mean * against  # the slope of the logistic curve
+        return Scores(mean, width, sums[..., 2])
 
     def score_visits(self, contexts: Contexts, stories: Sequence[str], offered: Ints) -> Scores:
         """Scores for many visits. `offered[visit]` indexes `stories`, padded with `NO_STORY`."""
@@ -101,7 +105,7 @@ def _layout(entries: int) -> tuple[Ints, Ints, int]:
 
 @cache
 def _summing(cells: int) -> Floats:
-    """The matrix that turns gathered cells into (mean, variance, shows)."""
+    """The matrix that turns gathered cells into (score, variance, trial mark)."""
     entries = next(n for n in range(1, cells) if _layout(n)[2] == cells)
     first, second, _ = _layout(entries)
     summing = np.zeros((cells, 3))

@@ -17,7 +17,7 @@ class World:
 
     candidates: int = 20
     new_places: int = 4  # of the candidates, kept for stories in their first week
-    rankings: int = 16  # distinct candidate lists for each language, each day
+    rankings: int = 8  # distinct candidate lists for each language, each day
     ranker_language: float = 2.0  # how much the ranker favours the reader's language
     ranker_skill: float = 0.5  # how much it favours stories that are good
 

@@ -1,0 +1,138 @@
+"""The prior variance of each group of weights, learned by marginal likelihood.
+
+A group is one story feature crossed with one context feature, or the stories' own weights for one
+context feature. Its ridge strength is one over its variance.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from nightly_bandit.categorical import Floats, Ints
+from nightly_bandit.features import MISSING
+from nightly_bandit.fitted import StoryEncoder, Terms
+from nightly_bandit.model.joint import Joint, Prior
+
+MOST_CROSSED_TERMS = 600
+_DOUBT = 2.0  # each starting guess counts as this many well-measured weights
+_MATCH_VARIANCE = 1.0
+# Starting guesses, as standard deviations in log-odds.
+_OVERALL, _MAIN, _CROSSED, _AGE = 1.0, 0.2, 0.1, 0.05
+_OWN_LEVEL, _OWN, _OWN_AGE = 0.5, 0.15, 0.05
+
+
+class Strengths:
+    """`f` ends with a mark for stories older than the window, and `x` with the story's age."""
+
+    def __init__(
+        self, stories: StoryEncoder, columns: Mapping[str, Mapping[str, int]], ridge: float | None
+    ) -> None:
+        story_entries = {name: [entry for _, entry in each] for name, each in stories.knots.items()}
+        story_entries |= {name: list(each.values()) for name, each in stories.levels.items()}
+        self._story_names, self._context_names = list(story_entries), list(columns)
+        self._story_group = _groups(list(story_entries.values()))
+        self._context_group = _groups([list(each.values()) for each in columns.values()])
+        self._matches = [
+            np.array(pairs).T
+            for name, levels in stories.levels.items()
+            if (pairs := _matching(levels, columns.get(name, {})))
+        ]
+
+        self._own_guess = np.array([_OWN_LEVEL, *[_OWN] * len(columns), _OWN_AGE]) ** 2
+        self._own_is_fixed = ridge is not None
+        self.own = self._own_guess if ridge is None else np.full(len(columns) + 2, 1 / ridge)
+
+        # [story group, context group]. A variance of 0 leaves the group out.
+        self._guess = np.zeros((len(story_entries) + 2, len(columns) + 2))
+        self._guess[1:-1, 1:-1] = _CROSSED**2
+        self._guess[0], self._guess[:, 0] = _MAIN**2, _MAIN**2
+        self._guess[0, 0], self._guess[0, -1] = _OVERALL**2, _AGE**2
+        self.shared = self._guess.copy()
+        self.shared[1:-1, 1:-1] = 0
+
+    def prior(self) -> Prior:
+        variance = self.shared[self._story_group][:, self._context_group]
+        used = variance > 0
+        for story_entry, context_entry in self._matches:
+            used[story_entry, context_entry] = True
+        context_entry, story_entry = np.nonzero(used.T)
+        number = np.zeros(used.shape, np.intp)
+        number[story_entry, context_entry] = np.arange(len(story_entry))
+        shared = np.diag(variance[story_entry, context_entry])
+        for pairs in self._matches:  # one weight, common to every level that matches itself
+            shared[np.ix_(number[*pairs], number[*pairs])] += _MATCH_VARIANCE
+        return Prior(Terms(story_entry, context_entry), shared, self.own[self._context_group])
+
+    def update(self, joint: Joint) -> None:
+        """MacKay's step: a group's sum of squares, over how many weights the data determine."""
+        terms = joint.prior.terms
+        squares, freedom = np.zeros((2, len(self._story_group), len(self._context_group)))
+        squares[terms.story_entry, terms.context_entry] = joint.term_gradient**2
+        freedom[terms.story_entry, terms.context_entry] = joint.term_information
+        stepped = _step(
+            self._by_group(squares) * self.shared**2,
+            self._by_group(freedom) * self.shared,
+            self._guess,
+        )
+        self.shared = np.where(self.shared > 0, stepped, 0)
+        if not self._own_is_fixed:
+            self.own = _step(
+                np.bincount(self._context_group, (joint.own_weights**2).sum(axis=0), len(self.own)),
+                np.bincount(self._context_group, joint.own_freedom(), len(self.own)),
+                self._own_guess,
+            )
+
+    def add_crosses(self, joint: Joint) -> None:
+        """Bring in the crosses that the stories' own weights point to, the clearest first."""
+        gradient = joint.f.T @ (joint.own_weights / joint.prior.own)
+        information = joint.f.T**2 @ joint.information
+        excess = self._by_group(gradient**2 - information)
+        spread = self._by_group(information**2) + 1e-12
+        evidence, sizes = excess / np.sqrt(2 * spread), self._by_group(np.ones_like(gradient))
+        room = MOST_CROSSED_TERMS - (sizes * (self.shared > 0))[1:-1, 1:-1].sum()
+        wanted = (self.shared == 0) & (self._guess > 0) & (evidence > 0)
+        for group in sorted(map(tuple, np.argwhere(wanted)), key=lambda group: -evidence[group]):
+            if sizes[group] <= room:
+                room -= sizes[group]
+                self.shared[group] = np.clip(excess[group] / spread[group], _CROSSED**2, 1)
+
+    def unseen_variance(self) -> dict[str, float]:
+        variances = (self.own + self.shared[0])[1:-1].tolist()
+        return dict(zip(self._context_names, variances, strict=True))
+
+    def ridges(self) -> dict[str, dict[str, float]]:
+        """The strengths by name, for people to read."""
+        stories = ["any story", *(f"story {name}" for name in self._story_names), "older story"]
+        contexts = ["any reader", *(f"reader {name}" for name in self._context_names), "age"]
+        return {
+            "per_story": dict(zip(contexts, map(_strength, self.own), strict=True)),
+            "shared": {
+                f"{stories[i]} x {contexts[j]}": _strength(self.shared[i, j])
+                for i, j in np.argwhere(self.shared > 0)
+            },
+        }
+
+    def _by_group(self, values: Floats) -> Floats:
+        totals = np.zeros(self.shared.shape)
+        np.add.at(totals, (self._story_group[:, None], self._context_group), values)
+        return totals
+
+
+def _groups(features: list[list[int]]) -> Ints:
+    """Each entry's group: the intercept's, then one for each feature, then the added entry's."""
+    group = np.zeros(2 + max((max(each, default=0) for each in features), default=0), np.intp)
+    for number, entries in enumerate([*features, [-1]], 1):
+        group[entries] = number
+    return group
+
+
+def _matching(story: Mapping[str, int], context: Mapping[str, int]) -> list[tuple[int, int]]:
+    return [(story[x], context[x]) for x in story if x in context and x != MISSING]
+
+
+def _step(squares: Floats, freedom: Floats, guess: Floats) -> Floats:
+    return (squares + _DOUBT * guess) / (freedom + _DOUBT)
+
+
+def _strength(variance: float) -> float:
+    return float(f"{1 / variance:.3g}")

@@ -1,0 +1,117 @@
+"""A window's counts, laid out for summing each story's ridge system."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from nightly_bandit import limits
+from nightly_bandit.categorical import Categorical, Floats, group_rows
+from nightly_bandit.counts import Counts
+from nightly_bandit.errors import SettingsError
+from nightly_bandit.features import HOUR, Encoder, Levels
+from nightly_bandit.settings import FeatureSettings
+
+_ROWS_AT_ONCE = 2048
+
+
+class Table:
+    """A row is one day's count. A cell is a (story, context), whatever the day."""
+
+    def __init__(
+        self, days: Sequence[Counts], features: FeatureSettings, hours_per_entry: int = 1
+    ) -> None:
+        days = [day for day in days if len(day.shows)]
+        self.shows = np.concatenate([[], *(day.shows for day in days)])
+        self.finishes = np.concatenate([[], *(day.finishes for day in days)])
+        before = [(days[-1].day - day.day).days for day in days]
+        self.days_ago = np.repeat(np.array(before, np.int16), [len(day.shows) for day in days])
+        self.story = Categorical.concat([day.story for day in days]).canonical()
+
+        contexts = {
+            name: Categorical.concat([day.contexts[name] for day in days])
+            for name in features.context
+        }
+        hours = {str(hour): str(hour - hour % hours_per_entry) for hour in range(24)}
+        in_blocks = HOUR in contexts and hours_per_entry > 1
+        if in_blocks:
+            contexts[HOUR] = contexts[HOUR].map(lambda xs: tuple(hours.get(x, x) for x in xs))
+        contexts = {name: column.canonical() for name, column in contexts.items()}
+        levels = {
+            name: {level for each in column.values for level in each}
+            for name, column in contexts.items()
+        }
+        if in_blocks:
+            levels[HOUR].update(hours.values())
+        self.columns = Encoder.number_levels(levels)
+        if in_blocks:
+            self.columns[HOUR] |= {hour: self.columns[HOUR][first] for hour, first in hours.items()}
+        self._multi_valued = tuple(name for name in features.multi_valued if name in contexts)
+        self.size = self.encoder(dict.fromkeys(contexts, 0.0)).size
+        self._refuse_if_huge(levels)
+
+        example, self.cell = group_rows([self.story, *contexts.values()], len(self.story))
+        self._cell_story = self.story.codes[example]
+        self._x = self._indicators(contexts, example)
+
+    def encoder(self, unseen_variance: Mapping[str, float]) -> Encoder:
+        return Encoder(self.columns, self._multi_valued, unseen_variance)
+
+    def per_cell(self, values: Floats) -> Floats:
+        return np.bincount(self.cell, values, len(self._cell_story)).astype(float, copy=False)
+
+    def add_sums(self, weight: Floats, gram: Floats, *values: Floats) -> Floats:
+        """Add each story's `sum(weight x x')` to `gram`; return `sum(value x)` for each value."""
+        root = np.sqrt(self.per_cell(weight))[:, None]
+        sides = np.array([self.per_cell(each) for each in values])
+        sums = np.zeros((len(gram), len(values), self.size))
+        for story, cells, x in self._runs():
+            sums[story] += sides[:, cells] @ x
+            x *= root[cells]
+            gram[story] += x.T @ x
+        return sums.swapaxes(0, 1)
+
+    def predict(self, weights: Floats) -> Floats:
+        """`x' weights[story]` for every row."""
+        cells = np.empty(len(self._cell_story))
+        for story, run, x in self._runs():
+            np.dot(x, weights[story], out=cells[run])
+        return cells[self.cell]
+
+    def _runs(self) -> Iterator[tuple[int, slice, Floats]]:
+        for story, cells in self._cells_by_story:
+            yield story, cells, self._x[cells].astype(float)
+
+    @cached_property
+    def _cells_by_story(self) -> list[tuple[int, slice]]:
+        ends = np.bincount(self._cell_story).cumsum().tolist()
+        return [
+            (story, slice(start, min(start + _ROWS_AT_ONCE, end)))
+            for story, (first, end) in enumerate(zip([0, *ends], ends, strict=False))
+            for start in range(first, end, _ROWS_AT_ONCE)
+        ]
+
+    def _indicators(
+        self, contexts: Mapping[str, Categorical[Levels]], rows: np.ndarray
+    ) -> np.ndarray:
+        """`x` for each of these rows, a byte an entry."""
+        x = np.zeros((len(rows), self.size), np.uint8)
+        x[:, 0] = 1
+        for name, column in contexts.items():
+            entries = self.columns[name]
+            first, last = min(entries.values(), default=0), max(entries.values(), default=-1)
+            each = np.zeros((len(column.values), last + 1 - first), np.uint8)
+            value = np.repeat(np.arange(len(each)), [len(levels) for levels in column.values])
+            each[value, [entries[x] - first for levels in column.values for x in levels]] = 1
+            x[:, first : last + 1] = each[column.codes[rows]]
+        return x
+
+    def _refuse_if_huge(self, levels: Mapping[str, set[str]]) -> None:
+        stories = len(self.story.values)
+        if stories * self.size**2 > limits.MODEL_CELLS:
+            widest = max(levels, key=lambda name: len(levels[name]))
+            raise SettingsError(
+                f"{stories:,} stories with {self.size:,} feature levels make a model too large to "
+                f"fit: stories x levels squared may be at most {limits.MODEL_CELLS:,}. Group or "
+                f"drop the {len(levels[widest]):,} levels of {widest!r}, or shorten window_days."
+            )
