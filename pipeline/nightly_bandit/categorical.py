@@ -64,6 +64,9 @@ class Categorical(Generic[T]):
         """The sum of `weights` for each of `values`."""
         return np.bincount(self.codes, weights, len(self.values)).astype(float, copy=False)
 
+    def at(self, row: int) -> T:
+        return self.values[int(self.codes[row])]
+
     def tolist(self) -> list[T]:
         return [self.values[code] for code in self.codes.tolist()]
 

@@ -1,5 +1,8 @@
 """Failures that a user can mend. Each message names the cause and the mend, and holds no secret."""
 
+from collections.abc import Mapping
+from typing import Any
+
 
 class BanditError(Exception):
     """Base of every failure that is shown as a message rather than a traceback."""
@@ -36,3 +39,11 @@ class StoreError(BanditError):
 
 class NoEligibleStory(BanditError):
     """None of a visit's candidates is approved."""
+
+
+def require_format(document: Mapping[str, Any], newest_known: int, file: str) -> None:
+    if document["format"] > newest_known:
+        raise StoreError(
+            f"{file} has format {document['format']}, and this version reads up to "
+            f"{newest_known}. Upgrade nightly-bandit."
+        )

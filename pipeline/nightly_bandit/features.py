@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from math import isfinite
 from numbers import Real
 
 import numpy as np
@@ -21,11 +22,29 @@ def as_text(value: object) -> str:
     """An id or a value as trimmed text. 17, 17.0 and "17" are equal; null and NaN are empty."""
     if isinstance(value, str):
         return value.strip()
+    if isinstance(value, int):
+        return str(value)
+    if isinstance(value, list | tuple | set | frozenset | np.ndarray):
+        return ",".join(map(as_text, value))
     if value is None or value != value:
         return ""
-    if isinstance(value, Real | Decimal) and not isinstance(value, bool):
+    if isinstance(value, Real | Decimal):
         return str(int(value)) if float(value).is_integer() else repr(float(value))  # type: ignore[arg-type]
     return str(value).strip()
+
+
+def as_list(text: str) -> list[str]:
+    """The parts of `a, b`, or of an array that was saved as text: `["a", "b"]` or `{a,b}`."""
+    if text[:1] + text[-1:] in ("[]", "{}"):
+        text = ",".join(part.strip().strip("'\"") for part in text[1:-1].split(","))
+    return list(filter(None, map(str.strip, text.split(","))))
+
+
+def as_feature(value: object) -> str | float | None:
+    """A story feature as JSON can hold it."""
+    if isinstance(value, Real | Decimal) and not isinstance(value, bool):
+        return float(value) if isfinite(value) else None
+    return as_text(value) or None
 
 
 def as_levels(value: object, multi_valued: bool) -> Levels:
@@ -34,12 +53,10 @@ def as_levels(value: object, multi_valued: bool) -> Levels:
     >>> as_levels(" Myth, horror,", multi_valued=True), as_levels(None, multi_valued=False)
     (('horror', 'myth'), ('missing',))
     """
-    if isinstance(value, list | tuple | set | frozenset | np.ndarray):
-        value = ",".join(map(as_text, value))
     text = as_text(value).lower()
     if not multi_valued:
         return (text or MISSING,)
-    return tuple(sorted({part.strip() for part in text.split(",")} - {""})) or (MISSING,)
+    return tuple(sorted(set(as_list(text)))) or (MISSING,)
 
 
 @dataclass(frozen=True)

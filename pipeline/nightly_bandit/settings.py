@@ -137,10 +137,13 @@ class Settings(Section):
         return str(self._folder / Path(path_or_url).expanduser())
 
 
+def settings_path(file: str | Path | None) -> Path:
+    return Path(file or os.environ.get(CONFIG_VARIABLE) or DEFAULT_FILE).expanduser().absolute()
+
+
 def load_settings(file: str | Path | None = None) -> Settings:
     """Read `file`, or the one in NIGHTLY_BANDIT_CONFIG, or nightly-bandit.toml if there is one."""
-    named = file or os.environ.get(CONFIG_VARIABLE)
-    path = Path(named or DEFAULT_FILE).expanduser().absolute()
+    named, path = file or os.environ.get(CONFIG_VARIABLE), settings_path(file)
     values = _read_file(path) if named or path.exists() else {}
     for key, value in _read_environment().items():
         both_sections = isinstance(value, dict) and isinstance(values.get(key), dict)

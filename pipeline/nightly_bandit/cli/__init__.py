@@ -1,0 +1,31 @@
+"""The command line. Each command imports what it needs when it runs, so `--help` is quick."""
+
+import logging
+import sys
+
+import typer
+
+from nightly_bandit.cli import night, setup, snapshots
+from nightly_bandit.cli.common import fail
+from nightly_bandit.errors import BanditError
+
+app = typer.Typer(
+    help="The nightly job behind a home-screen slot: warehouse logs in, guarded snapshots out.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they print local variables, and so passwords
+    rich_markup_mode=None,
+)
+for command in (setup.demo, setup.init, night.run, night.backfill, night.sync_stories):
+    app.command()(command)
+app.add_typer(snapshots.app, name="snapshots")
+
+
+def main() -> None:
+    notices = logging.getLogger("nightly_bandit")
+    notices.addHandler(logging.StreamHandler())
+    notices.propagate = False
+    try:
+        app()
+    except BanditError as error:
+        fail(error, as_json="--json" in sys.argv)

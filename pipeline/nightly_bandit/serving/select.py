@@ -1,19 +1,24 @@
 """Select: draw one candidate from a plan."""
 
 from hashlib import blake2b
+from random import SystemRandom
 from struct import Struct
 
 import numpy as np
 
 from nightly_bandit.categorical import Bools, Floats, Ints
+from nightly_bandit.features import as_text
 from nightly_bandit.serving.weigh import Plan
 
+random = SystemRandom().random  # forked or seeded workers must not draw alike
 _TWO_WORDS = Struct("<QQ")
 
 
-def draws(key: str) -> tuple[float, float]:
+def draws(key: object) -> tuple[float, float]:
     """Two uniform numbers in [0, 1) that depend only on the key: for the bucket, and the story."""
-    digest = blake2b(key.encode(), digest_size=16, person=b"nightly-bandit").digest()
+    if key is None:
+        return random(), random()
+    digest = blake2b(as_text(key).encode(), digest_size=16, person=b"nightly-bandit").digest()
     first, second = _TWO_WORDS.unpack(digest)
     return (first >> 11) / 2**53, (second >> 11) / 2**53
 

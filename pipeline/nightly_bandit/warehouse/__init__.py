@@ -1,0 +1,5 @@
+"""Reading the warehouse. The queries are in `sql/`."""
+
+from nightly_bandit.warehouse.reader import StoryTable, Warehouse
+
+__all__ = ["StoryTable", "Warehouse"]

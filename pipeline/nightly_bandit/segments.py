@@ -1,0 +1,34 @@
+"""Totals for each level of a feature. A row of a multi-valued one counts under each of its levels."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nightly_bandit.categorical import Categorical, Floats, Ints
+from nightly_bandit.features import Levels
+
+
+class Segments:
+    def __init__(self, column: Categorical[Levels]) -> None:
+        flat = Categorical.of(level for levels in column.values for level in levels)
+        self.levels = flat.values
+        self._rows: Ints | slice = slice(None)
+        position = column.codes
+        if len(flat) > len(column.values):
+            lengths = np.array([len(levels) for levels in column.values])
+            repeats, starts = lengths[column.codes], (lengths.cumsum() - lengths)[column.codes]
+            self._rows = np.repeat(np.arange(len(column)), repeats)
+            position = np.repeat(starts - repeats.cumsum() + repeats, repeats)
+            position += np.arange(len(position))
+        self._level = flat.codes[position].astype(np.intp)
+
+    def total(self, weights: NDArray[Any]) -> Floats:
+        """[levels]"""
+        return Categorical(self.levels, self._level).total(weights[self._rows])
+
+    def total_by(self, codes: Ints, size: int, weights: NDArray[Any]) -> Floats:
+        """[levels, size], split by a second column whose codes are below `size`."""
+        cell, cells = self._level * size + codes[self._rows], len(self.levels) * size
+        totals = np.bincount(cell, weights[self._rows], cells).astype(float, copy=False)
+        return totals.reshape(len(self.levels), size)

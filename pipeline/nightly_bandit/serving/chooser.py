@@ -1,0 +1,193 @@
+"""Decisions from one snapshot and one list of approved stories. Never changes once built."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nightly_bandit import limits
+from nightly_bandit.categorical import Categorical, Floats, Ints
+from nightly_bandit.errors import NoEligibleStory, SettingsError
+from nightly_bandit.features import HOUR, Levels, as_levels, as_list, as_text
+from nightly_bandit.fitted import StoryFeatures
+from nightly_bandit.serving.score import NO_STORY, Scorer, Scores
+from nightly_bandit.serving.select import draws, pick, select
+from nightly_bandit.serving.weigh import Exploration, Plan, weigh
+from nightly_bandit.snapshot import Snapshot
+
+Context = Mapping[str, Any]
+Candidates = Iterable[Any]
+
+log = logging.getLogger("nightly_bandit")
+_ABSENT = object()
+_BATCH_CELLS = 400_000  # visits x candidates weighed at once
+
+
+class Decision(NamedTuple):
+    story_id: str
+    propensity: float
+    leader_id: str
+    random_bucket: bool
+    snapshot_id: str
+    candidates: tuple[str, ...]  # the approved ones, as offered
+
+    def log_row(self) -> dict[str, Any]:
+        """The columns to write to the impressions table."""
+        return {**self._asdict(), "candidates": ",".join(self.candidates)}
+
+
+class Chooser:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        stories: Mapping[str, StoryFeatures],
+        reviewed: bool,
+        budget: float | None = None,
+        warned: set[str] | None = None,
+    ) -> None:
+        """If `reviewed`, only `stories` may be shown. `warned`: features already reported absent."""
+        self.snapshot, self._reviewed = snapshot, reviewed
+        self.scorer = Scorer(snapshot.model, stories)
+        planned = snapshot.settings["exploration"]
+        self.exploration = Exploration(
+            planned["budget"] if budget is None else min(budget, planned["budget"]),
+            planned["random_share"],
+        )
+        self._features = tuple(snapshot.model.encoder.columns)
+        self._absent = (_ABSENT,) * len(self._features)
+        self._allowed = frozenset(stories if reviewed else self.scorer.rows)
+        self._warned = set() if warned is None else warned
+        self._encode_value = lru_cache(1 << 16, typed=True)(self._encode_value_uncached)
+        self._encode = lru_cache(1 << 14, typed=True)(self._encode_uncached)
+
+    def choose(self, context: Context, candidates: Candidates, key: object) -> Decision:
+        offered = self.eligible(candidates)
+        stories = sorted(offered)  # so that the order of the list cannot change the decision
+        plan = self.plan(context, stories)
+        for_bucket, for_story = draws(key)
+        in_bucket = for_bucket < self.exploration.bucket
+        chosen = int(pick(plan.inside_bucket if in_bucket else plan.outside_bucket, for_story))
+        leader = chosen if plan.leaders[chosen] else plan.leaders.argmax()
+        propensity = plan.probabilities.item(chosen)
+        return Decision(
+            stories[chosen], propensity, stories[leader], in_bucket, self.snapshot.id, offered
+        )
+
+    def choose_many(
+        self, contexts: Sequence[Context], candidates: Sequence[Candidates], keys: Sequence[object]
+    ) -> list[Decision]:
+        lists = Categorical.of(c if isinstance(c, str) else tuple(c) for c in candidates)
+        lists = lists.map(self.eligible)
+        stories, offered = pad_candidates(lists.values)
+        columns = {name: self._column(name, contexts) for name in self._features}
+        names = np.array(stories, object)
+        decisions: list[Decision] = []
+        step = _BATCH_CELLS // max(offered.shape[1], 1)
+        for start in range(0, len(lists), step):
+            part = slice(start, start + step)
+            offers = offered[lists.codes[part]]
+            scores = self.scorer.score_visits(
+                {name: column[part] for name, column in columns.items()}, stories, offers
+            )
+            plan = weigh(scores, self.snapshot.model, self.exploration)
+            for_bucket, for_story = np.array([draws(key) for key in keys[part]]).T
+            in_bucket, visit = for_bucket < self.exploration.bucket, np.arange(len(offers))
+            chosen = select(plan, in_bucket, for_story)
+            leader = np.where(plan.leaders[visit, chosen], chosen, plan.leaders.argmax(axis=1))
+            decisions += map(
+                Decision,
+                names[offers[visit, chosen]].tolist(),
+                plan.probabilities[visit, chosen].tolist(),
+                names[offers[visit, leader]].tolist(),
+                in_bucket.tolist(),
+                [self.snapshot.id] * len(offers),
+                lists[part].tolist(),
+            )
+        return decisions
+
+    def probabilities(self, context: Context, candidates: Candidates) -> Floats:
+        ids = story_ids(candidates)
+        stories = sorted(self.eligible(ids))
+        chance = dict(zip(stories, self.plan(context, stories).probabilities.tolist(), strict=True))
+        return np.array([chance.pop(story, 0.0) for story in ids])  # a repeat gets 0
+
+    def plan(self, context: Context, stories: Sequence[str]) -> Plan:
+        return weigh(self.scores(context, stories), self.snapshot.model, self.exploration)
+
+    def scores(self, context: Context, stories: Sequence[str]) -> Scores:
+        try:
+            cells, unseen = self._encode(*map(context.get, self._features, self._absent))
+        except TypeError:  # a list or a set cannot be a cache key
+            cells, unseen = self._encode(*(_hashable(context, name) for name in self._features))
+        return self.scorer.score(self.scorer.rows_of(stories), cells, unseen)
+
+    def eligible(self, candidates: Candidates) -> tuple[str, ...]:
+        """The approved candidates, each once, in the order offered."""
+        stories = tuple(dict.fromkeys(_listed(candidates)))
+        if len(stories) > limits.CANDIDATES:
+            raise SettingsError(
+                f"{len(stories):,} candidates were offered, and the limit is "
+                f"{limits.CANDIDATES:,}. Pass only the ranker's best."
+            )
+        if not self._allowed.issuperset(stories):
+            allowed = self._allowed.__contains__ if self._reviewed else bool
+            stories = tuple(filter(allowed, dict.fromkeys(story_ids(stories))))
+        if not stories:
+            raise NoEligibleStory(
+                "None of the candidates is approved. Show a fallback; for a story approved "
+                "since last night, call `add_story` or run `nightly-bandit sync-stories`."
+            )
+        return stories
+
+    def _column(self, feature: str, contexts: Sequence[Context]) -> Categorical[Levels]:
+        values = (context.get(feature, _ABSENT) for context in contexts)
+        texts = (v if type(v) in (str, int) or v is _ABSENT else as_text(v) for v in values)
+        return Categorical.of(texts).map(lambda value: self._levels(feature, value))
+
+    def _levels(self, feature: str, value: object) -> Levels:
+        if value is _ABSENT:
+            value = None
+            if feature not in self._warned:
+                self._warned.add(feature)
+                log.warning("The context has no %r, so it counts as missing.", feature)
+        if feature == HOUR and isinstance(value, str) and value.strip().isdecimal():
+            value = int(value)  # "07", as strftime writes it
+        return as_levels(value, feature in self.scorer.encoder.multi_valued)
+
+    def _encode_value_uncached(self, feature: str, value: object) -> tuple[tuple[int, ...], float]:
+        return self.scorer.encoder.encode_levels(feature, self._levels(feature, value))
+
+    def _encode_uncached(self, *values: object) -> tuple[Ints, float]:
+        entries, unseen = [0], 0.0
+        for more, variance in map(self._encode_value, self._features, values):
+            entries += more
+            unseen += variance
+        return self.scorer.cells(np.array(entries)), unseen
+
+
+def story_ids(candidates: Candidates) -> list[str]:
+    return [as_text(candidate) for candidate in _listed(candidates)]
+
+
+def pad_candidates(lists: Sequence[Sequence[str]]) -> tuple[Sequence[str], Ints]:
+    """The stories in these lists, sorted, and each list as sorted indices padded with NO_STORY."""
+    stories = sorted(set(chain.from_iterable(lists)))
+    index = dict(zip(stories, range(len(stories)), strict=True))
+    lengths = np.fromiter(map(len, lists), np.intp, len(lists))
+    filled = np.arange(lengths.max(initial=0)) < lengths[:, None]
+    offered = np.full(filled.shape, len(stories), np.int32)
+    offered[filled] = np.fromiter(map(index.__getitem__, chain.from_iterable(lists)), np.int32)
+    offered.sort(axis=1)
+    offered[~filled] = NO_STORY
+    return stories, offered
+
+
+def _listed(candidates: Candidates) -> Candidates:
+    return as_list(candidates) if isinstance(candidates, str) else candidates
+
+
+def _hashable(context: Context, feature: str) -> object:
+    return as_text(context[feature]) if feature in context else _ABSENT

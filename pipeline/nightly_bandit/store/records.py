@@ -1,0 +1,37 @@
+"""The record of each night, and the days whose data someone has accepted."""
+
+from datetime import date
+
+import pydantic
+
+from nightly_bandit.record import NightRecord
+from nightly_bandit.store.files import DAY, STAMP, Files, to_stamp
+
+
+class Records:
+    def __init__(self, files: Files) -> None:
+        self.files = files
+
+    def write(self, record: NightRecord) -> None:
+        name = f"runs/{record.day}_{to_stamp(record.started)}.json"
+        self.files.write(name, record.model_dump_json(indent=1).encode())
+
+    def nights(self, last: int | None = None) -> list[NightRecord]:
+        """The newest readable record of each of the `last` days that have one, oldest first."""
+        found: dict[str, NightRecord] = {}
+        for name in reversed(self.files.names("runs", rf"{DAY}_{STAMP}\.json")):
+            day = name.partition("_")[0]
+            if len(found) == last:
+                break
+            if day not in found:
+                try:
+                    found[day] = NightRecord.model_validate_json(self.files.read(f"runs/{name}"))
+                except pydantic.ValidationError:
+                    continue  # no model depends on a record, so a damaged one stops nothing
+        return list(found.values())[::-1]
+
+    def accept(self, day: date) -> None:
+        self.files.write(f"accepted/{day}", b"")
+
+    def accepted(self) -> set[date]:
+        return set(map(date.fromisoformat, self.files.names("accepted", DAY)))

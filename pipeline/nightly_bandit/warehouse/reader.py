@@ -1,0 +1,167 @@
+"""`Warehouse`: the questions that the job asks."""
+
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from nightly_bandit import limits
+from nightly_bandit.daylog import DayLog, Visits
+from nightly_bandit.errors import BadData, SettingsError
+from nightly_bandit.features import HOUR, as_feature, as_text
+from nightly_bandit.fitted import StoryFeatures
+from nightly_bandit.settings import Settings
+from nightly_bandit.warehouse.clock import LocalDay
+from nightly_bandit.warehouse.connection import Connection, QueryRefused
+from nightly_bandit.warehouse.decode import Decoder
+from nightly_bandit.warehouse.source import Source
+from nightly_bandit.warehouse.sources import file_format, open_logs, open_source, render
+
+DEFAULT_STORY_FEATURES = ("language", "genre", "length")
+OPTIONAL_COLUMNS = ("leader_id", "snapshot_id", "variant", "reader_id", "propensity", "candidates")
+_DAYS_AT_ONCE = 2
+
+
+@dataclass(frozen=True)
+class StoryTable:
+    features: dict[str, StoryFeatures]  # of every story, whatever its status
+    approved: set[str]
+    rejected: set[str]
+
+
+class Warehouse:
+    """Use as a context manager. Sources are looked at when first needed."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.decoder = settings, Decoder(settings.features)
+        sources = (settings.warehouse.impressions, settings.warehouse.finishes)
+        files_only = all(file_format(source) or "read_" in source for source in sources)
+        self.connection = Connection(settings, file_optional=files_only)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.connection.close()
+
+    @cached_property
+    def logs(self) -> tuple[Source, Source]:
+        """The impressions and finishes sources."""
+        return open_logs(self.connection, self.settings)
+
+    def has(self, column: str) -> bool:
+        """Whether the impressions source has this optional column."""
+        return column in self.logs[0]
+
+    def stories(self) -> StoryTable | None:
+        """None where the settings name no stories source."""
+        if not self.settings.warehouse.stories.strip():
+            return None
+        source = open_source("stories", self.connection, self.settings)
+        names = self.settings.features.story
+        if names is None:
+            names = tuple(name for name in DEFAULT_STORY_FEATURES if name in source)
+        source.require(["story_id", "status"])
+        source.require(list(names), ", or take it out of features.story")
+        features: dict[str, StoryFeatures] = {}
+        statuses: dict[str, set[str]] = {}
+        for batch in self._batches(render("stories.sql", stories=source, story_features=names)):
+            for story_id, status, *values in zip(*batch.to_pydict().values(), strict=True):
+                if story := as_text(story_id):
+                    statuses.setdefault(story, set()).add(as_text(status).lower())
+                    row = dict(zip(names, map(as_feature, values), strict=True))
+                    features[story] = min(features.get(story, row), row, key=repr)
+            if len(features) > limits.STORIES:
+                raise SettingsError(
+                    f"story_id in the stories source has over {limits.STORIES:,} values, which is "
+                    "the limit. Set warehouse.stories to a SELECT of those that may be offered."
+                )
+        return StoryTable(
+            dict(sorted(features.items())),
+            approved={story for story, seen in statuses.items() if seen == {"approved"}},
+            rejected={story for story, seen in statuses.items() if "rejected" in seen},
+        )
+
+    def day_log(self, day: date, detailed: bool = False) -> DayLog:
+        detail = [name for name in ("leader_id", "snapshot_id") if detailed and self.has(name)]
+        groups = ["story_id", "local_hour", *self._feature_aliases.values(), *detail]
+        return self.decoder.day_log(day, self.query("counts.sql", day, detail, groups=groups))
+
+    def day_logs(
+        self, days: Sequence[date], detailed: Collection[date] = ()
+    ) -> Iterator[DayLog | BadData]:
+        """Each day in turn, or why its rows cannot be read. A query a day keeps memory flat."""
+
+        def read(day: date) -> DayLog | BadData:
+            try:
+                return self.day_log(day, day in detailed)
+            except BadData as error:
+                return error
+
+        _, pool = self.logs, ThreadPoolExecutor(_DAYS_AT_ONCE)
+        try:
+            yield from pool.map(read, days)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def visits(
+        self, day: date, columns: Sequence[str] = OPTIONAL_COLUMNS, sample: int | None = None
+    ) -> Iterator[Visits]:
+        """The day's visits in batches, in no order. A prime `sample` keeps about one in as many."""
+        return map(self.decoder.visits, self.query("visit_rows.sql", day, columns, sample=sample))
+
+    def bad_rows(self, day: date) -> dict[str, int]:
+        (batch,) = self.query("bad_rows.sql", day, ["propensity"])
+        return {name: int(count) for name, (count,) in batch.to_pydict().items()}
+
+    def query(
+        self, file: str, day: date, columns: Sequence[str] = (), **values: Any
+    ) -> Iterator[pa.RecordBatch]:
+        """Run a file of `sql/` for one day. Its visits carry those optional `columns` that exist."""
+        return self._batches(self.sql(file, day, columns, **values))
+
+    def sql(self, file: str, day: date, columns: Sequence[str] = (), **values: Any) -> str:
+        impressions, finishes = self.logs
+        carried = {alias: impressions.value(name) for name, alias in self._feature_aliases.items()}
+        flags = {
+            "random_bucket": self.has("random_bucket") and impressions.is_true("random_bucket"),
+            "has_snapshot": self.has("snapshot_id") and impressions.present("snapshot_id"),
+        }
+        for name, condition in flags.items():
+            carried[name] = f"CASE WHEN {condition} THEN 1 ELSE 0 END" if condition else "0"
+        for name in OPTIONAL_COLUMNS:
+            if name in columns and self.has(name):
+                carried[name] = impressions.value(name)
+        threshold = self.settings.reward.min_progress
+        if "progress" in finishes and finishes["progress"].kind == "real":
+            threshold = float(np.float32(threshold))  # a 32-bit 0.7 is a little less than 0.7
+        return render(
+            file,
+            engine=self.connection.engine,
+            impressions=impressions,
+            finishes=finishes,
+            finishes_by_reader="impression_id" not in finishes,
+            carried=carried,
+            features=list(self._feature_aliases.values()),
+            day=LocalDay(day, self.settings),
+            min_progress=np.format_float_scientific(threshold),
+            wait_us=self.settings.reward.wait_minutes * 60_000_000,
+            **values,
+        )
+
+    @property
+    def _feature_aliases(self) -> dict[str, str]:
+        return {name: alias for name, alias in self.decoder.aliases.items() if name != HOUR}
+
+    def _batches(self, sql: str) -> Iterator[pa.RecordBatch]:
+        try:
+            yield from self.connection.batches(sql)
+        except QueryRefused as error:
+            raise BadData(
+                f"The warehouse refused a query: {error}. Mend the rows, or the source's SELECT."
+            ) from None

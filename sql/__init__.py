@@ -1,0 +1,1 @@
+"""The warehouse queries, shipped as `nightly_bandit.sql`."""

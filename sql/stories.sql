@@ -1,0 +1,8 @@
+-- Every story's review status and features.
+SELECT
+    {{ stories.value("story_id") }} AS story_id,
+    {{ stories.value("status") }} AS status
+    {%- for name in story_features %},
+    {{ stories.value(name) }} AS feature_{{ loop.index0 }}
+    {%- endfor %}
+FROM {{ stories }}
