@@ -35,7 +35,9 @@ class Window:
 class Job:
     """Use as a context manager. Reads each day from the warehouse at most once."""
 
-    def __init__(self, settings: Settings, progress: Callable[[str], None] = lambda _: None) -> None:
+    def __init__(
+        self, settings: Settings, progress: Callable[[str], None] = lambda _: None
+    ) -> None:
         self.settings, self.progress = settings, progress
         self.files = Files(settings.store_url)
         self.snapshots, self.records = Snapshots(self.files), Records(self.files)

@@ -10,7 +10,9 @@ _SECRET_PARAMETER = re.compile("pass|pwd|token|secret|key|credential", re.IGNORE
 
 def secrets_of(settings: Settings) -> list[str]:
     """Every secret in the settings, in each spelling that a library may print, longest first."""
-    routes = [url.get_secret_value() for url in (*settings.alerts.urls, *settings.alerts.notify_urls)]
+    routes = [
+        url.get_secret_value() for url in (*settings.alerts.urls, *settings.alerts.notify_urls)
+    ]
     found = list(routes)
     for url in (settings.warehouse.url.get_secret_value(), settings.store.url, *routes):
         found += re.findall(r"://[^:/@]*:(.+)@", url)

@@ -141,11 +141,11 @@ def settings_path(file: str | Path | None) -> Path:
     return Path(file or os.environ.get(CONFIG_VARIABLE) or DEFAULT_FILE).expanduser().absolute()
 
 
-def load_settings(file: str | Path | None = None) -> Settings:
+def load_settings(file: str | Path | None = None, environment: bool = True) -> Settings:
     """Read `file`, or the one in NIGHTLY_BANDIT_CONFIG, or nightly-bandit.toml if there is one."""
     named, path = file or os.environ.get(CONFIG_VARIABLE), settings_path(file)
     values = _read_file(path) if named or path.exists() else {}
-    for key, value in _read_environment().items():
+    for key, value in (_read_environment() if environment else {}).items():
         both_sections = isinstance(value, dict) and isinstance(values.get(key), dict)
         values[key] = {**values[key], **value} if both_sections else value
     try:

@@ -49,8 +49,11 @@ def wrong_propensities(
         # The app may log the ranker's whole list, or only the approved part, as log_row does.
         approved = tuple(s for s in visit.candidates if s == visit.story or review.allows(s))
         return serving is None or any(
-            abs(serving.plan(context, offered).probabilities[offered.index(visit.story)]
-                - visit.propensity) < _TOLERANCE
+            abs(
+                serving.plan(context, offered).probabilities[offered.index(visit.story)]
+                - visit.propensity
+            )
+            < _TOLERANCE
             for offered in {visit.candidates, approved}
         )
 

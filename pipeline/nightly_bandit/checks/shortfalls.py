@@ -56,7 +56,9 @@ class Shortfalls:
         if evidence.max() < _EVIDENCE:
             return None
         worst = int(evidence.argmax())
-        return self._describe(worst, f"{seen[worst]:,.0f} where about {expected[worst]:,.0f} were expected")
+        return self._describe(
+            worst, f"{seen[worst]:,.0f} where about {expected[worst]:,.0f} were expected"
+        )
 
     def _describe(self, measure: int, figures: str) -> str:
         if measure < len(_SPANS):

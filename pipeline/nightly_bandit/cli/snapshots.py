@@ -69,7 +69,10 @@ def show(
         "learned": model.learned,
         **snapshot.settings,
     }
-    lines = [[k, v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)] for k, v in facts.items()]
+    lines = [
+        [k, v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)]
+        for k, v in facts.items()
+    ]
     emit({**facts, "window": snapshot.window}, as_json, table(lines[0], lines[1:]))
 
 
@@ -90,7 +93,9 @@ def resume(config: Config = None, as_json: Json = False) -> None:
     snapshots = _snapshots(config)
     snapshots.resume()
     live = snapshots.live_id()
-    emit({"snapshot": live, "pinned": False}, as_json, f"Nothing is pinned. Live: {live or 'none'}.")
+    emit(
+        {"snapshot": live, "pinned": False}, as_json, f"Nothing is pinned. Live: {live or 'none'}."
+    )
 
 
 @app.command()

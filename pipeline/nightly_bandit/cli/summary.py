@@ -53,7 +53,9 @@ def _exploration(result: GuardResult) -> list[tuple[str, str]]:
         ("  leader from", _LEADER_FROM[result.leader_from]),
     ]
     for feature in sorted({segment.feature for segment in result.segments}):
-        levels = sorted((s for s in result.segments if s.feature == feature), key=lambda s: -s.share)
+        levels = sorted(
+            (s for s in result.segments if s.feature == feature), key=lambda s: -s.share
+        )
         rows.append((f"  by {feature}", ", ".join(f"{s.level} {s.share:.0%}" for s in levels[:8])))
     if result.stories:
         most = list(result.stories.items())[:5]

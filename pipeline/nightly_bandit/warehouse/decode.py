@@ -110,7 +110,9 @@ def _column(batch: pa.RecordBatch, name: str, read: Callable[[Any], T]) -> Categ
     if name not in batch.schema.names or batch[name].null_count == len(batch):
         return Categorical([read(None)], np.zeros(len(batch), np.int32))
     encoded = batch[name].dictionary_encode("encode")
-    return Categorical.of(map(read, encoded.dictionary.to_pylist()))[np.from_dlpack(encoded.indices)]
+    return Categorical.of(map(read, encoded.dictionary.to_pylist()))[
+        np.from_dlpack(encoded.indices)
+    ]
 
 
 def _numbers(batch: pa.RecordBatch, name: str, kind: type) -> NDArray[Any]:

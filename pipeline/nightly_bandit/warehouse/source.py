@@ -119,7 +119,9 @@ class Source:
         bounds = f"{self.time.sql} >= {low} AND {self.time.sql} < {high}"
         if len(shifts) == 1:
             return bounds
-        return f"{bounds} AND {self.micros(start, end)} BETWEEN {micros(start)} AND {micros(end) - 1}"
+        return (
+            f"{bounds} AND {self.micros(start, end)} BETWEEN {micros(start)} AND {micros(end) - 1}"
+        )
 
     @property
     def time(self) -> Column:

@@ -55,7 +55,9 @@ def open_source(role: str, connection: Connection, settings: Settings) -> Source
         # On lines of its own, so that a closing comment cannot swallow the bracket.
         relation = "(\n" + re.sub(r";\s*(--[^\n']*\s*)*$", "", text) + "\n)"
     else:
-        relation = text if _TABLE.fullmatch(text) else ".".join(map(connection.quote, text.split(".")))
+        relation = (
+            text if _TABLE.fullmatch(text) else ".".join(map(connection.quote, text.split(".")))
+        )
     try:
         source = _describe(role, relation, connection, settings)
     except QueryRefused as error:
