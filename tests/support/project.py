@@ -59,7 +59,7 @@ class Project:
     def connect(self):
         if self.url:
             return psycopg.connect(self.url, autocommit=True)
-        return duckdb.connect(self.folder / "warehouse.duckdb", config={"TimeZone": "UTC"})
+        return duckdb.connect(self.folder / "warehouse.duckdb").execute("SET TimeZone = 'UTC'")
 
     def sql(self, statement):
         with self.connect() as warehouse:
