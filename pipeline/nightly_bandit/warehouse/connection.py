@@ -36,6 +36,9 @@ class Connection:
             url, options = _duckdb_target(url, settings, file_optional)
         elif self.name == "postgresql" and "connect_timeout" not in url.query:
             options = {"connect_timeout": 15}
+        self._set_up = self.engine.session
+        if self.name == "duckdb":  # files named in a SELECT are relative to the settings too
+            self._set_up += (f"SET file_search_path = {literal(settings.locate('.'))}",)
         try:
             self._pool = sa.create_engine(url, connect_args=options, poolclass=sa.QueuePool)
         except (ImportError, sa.exc.NoSuchModuleError) as error:
@@ -88,7 +91,7 @@ class Connection:
             # No parameters: a `%` or `:` in the user's SELECT reaches the engine untouched.
             session.execution_options(no_parameters=True)
             try:
-                for statement in self.engine.session:
+                for statement in self._set_up:
                     session.exec_driver_sql(statement)
                 yield session
             except (sa.exc.DBAPIError, self._pool.dialect.loaded_dbapi.Error, OSError) as error:
@@ -130,6 +133,10 @@ class Connection:
         original = getattr(error, "orig", error)
         words = str(getattr(original, "message", original)).split("\nLINE ")[0].split("\n\n")[0]
         return " ".join(redact(words, self._settings).split())[:600].rstrip(".")
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
 
 
 def _parse(text: str) -> sa.URL:

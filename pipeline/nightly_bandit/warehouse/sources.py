@@ -12,7 +12,7 @@ import jinja2
 from nightly_bandit.errors import BadData, SettingsError
 from nightly_bandit.features import HOUR
 from nightly_bandit.settings import Settings
-from nightly_bandit.warehouse.connection import Connection, QueryRefused
+from nightly_bandit.warehouse.connection import Connection, QueryRefused, literal
 from nightly_bandit.warehouse.source import NUMERIC, TIMES, Column, Source
 
 _SELECT = re.compile(r"\s*(--|/\*|\(|(select|with|from)\b(?![./-]))", re.IGNORECASE)
@@ -50,7 +50,7 @@ def open_source(role: str, connection: Connection, settings: Settings) -> Source
     text: str = getattr(settings.warehouse, role).strip()
     form = file_format(text) if connection.name == "duckdb" else None
     if form:
-        relation = _READERS[form].format(_literal(settings.locate(text)))
+        relation = _READERS[form].format(literal(settings.locate(text)))
     elif _SELECT.match(text):
         # On lines of its own, so that a closing comment cannot swallow the bracket.
         relation = "(\n" + re.sub(r";\s*(--[^\n']*\s*)*$", "", text) + "\n)"
@@ -110,14 +110,10 @@ def _load_text_file(source: Source, connection: Connection, path: str) -> str:
     load = render("load_text_file.sql", table=f"{database}.file", columns=columns, relation=source)
     try:
         connection.execute(f"ATTACH ':memory:' AS {database} (READ_WRITE)")
-        connection.execute(f"SET TimeZone = {_literal(source.naive_zone.key)}; {load}")
+        connection.execute(f"SET TimeZone = {literal(source.naive_zone.key)}; {load}")
     except QueryRefused as error:
         raise BadData(
             f"Cannot read {path}: {error}. Mend the file, or set warehouse.{source.role} to a "
             "SELECT that converts it."
         ) from None
     return f"{database}.file"
-
-
-def _literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"

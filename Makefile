@@ -1,0 +1,54 @@
+# Each target does its own set-up. Needs Python 3.11 or newer.
+PYTHON ?= python3
+BIN := .venv/bin
+BENCH := .venv-bench/bin
+TRINO := .tools/trino
+
+.PHONY: demo test test-trino lint bench install pins
+
+demo: install  ## Three simulated weeks in ./demo; the last night runs through the DAG
+	$(BIN)/nightly-bandit demo demo --airflow
+
+test: .venv/dev.installed  ## Every test whose server is installed
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(TESTS)
+
+test-trino: .venv/dev.installed $(TRINO)  ## A coordinator and two workers
+	CI=1 $(BIN)/pytest tests/test_trino.py
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+bench: .venv-bench/bench.installed  ## The product beside its peers; see docs/performance.md
+	$(BENCH)/python -m benchmarks.speed $(ARGS)
+
+install: .venv/runtime.installed
+
+pins: $(BIN)/uv  ## After a change to the dependencies in pyproject.toml
+	$(COMPILE) --all-extras -o requirements/runtime.txt
+	$(COMPILE) --all-extras --group dev -c requirements/runtime.txt -o requirements/dev.txt
+	$(COMPILE) --extra postgres --group bench -c requirements/runtime.txt -o requirements/bench.txt
+
+COMPILE = $(BIN)/uv pip compile pyproject.toml -q --universal --python-version 3.11 --no-header --no-annotate
+# Compiling at install halves every Airflow command where PYTHONDONTWRITEBYTECODE is set.
+INSTALL = $(BIN)/uv pip install -q --compile-bytecode --python $(@D) -r $< -e .
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q uv==0.14.0
+
+.venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/uv
+	$(INSTALL)
+	@touch $@
+
+.venv-bench/bench.installed: requirements/bench.txt pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv -q --allow-existing --python $(BIN)/python $(@D)
+	$(INSTALL)
+	@touch $@
+
+$(TRINO):
+	micromamba create -q -y -p $(CURDIR)/$@ -c conda-forge trino-server=434
+
+include airflow.mk
