@@ -1,7 +1,8 @@
--- DuckDB only. A CSV or JSON Lines source is read once, as text, so that ids such as 007 stay whole.
+-- DuckDB only: a CSV or JSON Lines source is parsed once. Where the settings give only its path,
+-- its `columns` arrive as text, so that ids such as 007 stay whole.
 CREATE TABLE {{ table }} AS
 SELECT
-{%- for name, column in columns.items() %}
+{%- for name, column in (columns or {}).items() %}
     {%- if name in ("shown_at", "finished_at") %}
     CASE
         WHEN TRIM({{ column }}) = '' THEN NULL
@@ -23,5 +24,6 @@ SELECT
     {%- else %}
     TRIM({{ column }})
     {%- endif %} AS {{ column }}{{ "," if not loop.last }}
+{%- else %} *
 {%- endfor %}
 FROM {{ relation }}

@@ -1,6 +1,6 @@
 {#- The log rows that bear on one day, under our names. Times are microseconds since 1970, UTC.
     `carried` lists the other impressions columns that the query wants. -#}
-impression_rows AS (
+impression_rows AS {{ engine.rescanned if impressions.is_table }} (
     SELECT
         {{ impressions.key("impression_id") }} AS impression_id,
         {{ impressions.micros(day.start, day.end) }} AS shown_us,

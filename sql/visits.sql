@@ -2,22 +2,23 @@
     Other queries begin `WITH {% include "visits.sql" %}` and select from `visits`. -#}
 {% include "rows.sql" %},
 
-{%- set columns = ["impression_id", "shown_us", "story_id"] + carried | list
-    + (["reader_key", "story_key"] if finishes_by_reader else []) %}
+{%- set content = ["story_id"] + (["reader_key", "story_key"] if finishes_by_reader else [])
+    + carried | list %}
+{%- set columns = ["impression_id", "shown_us"] + content %}
 
 -- An id counts once: its earliest row. Only the few ids that repeat are sorted.
 first_shows AS (
     SELECT i.{{ columns | join(", i.") }}
     FROM impression_rows AS i
-    WHERE has_ids = 1
-        AND NOT EXISTS (SELECT 1 FROM repeated_ids AS r WHERE r.impression_id = i.impression_id)
+    LEFT JOIN repeated_ids AS r ON r.impression_id = i.impression_id
+    WHERE has_ids = 1 AND r.impression_id IS NULL
     UNION ALL
     SELECT {{ columns | join(", ") }}
     FROM (
         SELECT i.*, ROW_NUMBER() OVER (
             PARTITION BY i.impression_id
             -- Rows of the same instant are ordered by content, so every engine keeps the same one.
-            ORDER BY shown_us{% for name in ["story_id"] + carried | list %},
+            ORDER BY shown_us{% for name in content %},
                 {{ engine.sortable(name) }}{% endfor %}
         ) AS position_in_id
         FROM impression_rows AS i
@@ -37,17 +38,23 @@ shows_until_next AS (
     FROM (
         SELECT impression_id, reader_key, story_key, shown_us FROM first_shows
         UNION ALL
-        SELECT NULL, reader_key, story_key, MIN(shown_us)
+        SELECT NULL, reader_key, story_key, shown_us
         FROM (
             SELECT
                 {{ impressions.key("reader_id") }} AS reader_key,
                 {{ impressions.key("story_id") }} AS story_key,
-                {{ impressions.micros(day.end, day.complete) }} AS shown_us
+                {{ impressions.micros(day.end, day.complete) }} AS shown_us,
+                ROW_NUMBER() OVER (
+                    PARTITION BY {{ impressions.key("impression_id") }}
+                    ORDER BY {{ impressions.time.sql }},
+                        {{ engine.sortable(impressions.value("story_id")) }},
+                        {{ engine.sortable(impressions.key("reader_id")) }}
+                ) AS position_in_id
             FROM {{ impressions }}
             WHERE {{ impressions.during(day.end, day.complete) }}
-                AND {{ impressions.present("impression_id") }}
+                AND {{ impressions.present("impression_id") }} AND {{ impressions.present("story_id") }}
         ) AS after_midnight
-        GROUP BY reader_key, story_key
+        WHERE position_in_id = 1
     ) AS shows
 ),
 

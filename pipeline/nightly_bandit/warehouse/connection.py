@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -155,7 +156,7 @@ def _parse(text: str) -> sa.URL:
 def _duckdb_target(
     url: sa.URL, settings: Settings, file_optional: bool
 ) -> tuple[sa.URL, dict[str, Any]]:
-    in_memory = url.set(database=f":memory:job{id(settings)}")  # named, so connections share it
+    in_memory = url.set(database=f":memory:job{uuid4().hex}")  # named, so connections share it
     if not url.database or url.database.startswith(":memory:"):
         return in_memory, {}
     path = settings.locate(url.database)

@@ -13,6 +13,7 @@ class Engine:
     text: str = "CAST({} AS VARCHAR)"
     joined: str = "ARRAY_TO_STRING({}, ',')"
     bytewise: str = "{}"  # text that sorts by code point
+    rescanned: str = ""  # marks a CTE over a table as cheaper to read again than to keep
     session: tuple[str, ...] = ()  # run before each query
     type_name_query: str = ""  # where the driver gives a number for a column's type
     type_names: Mapping[str, str] = field(default_factory=dict)  # the driver's -> DuckDB's
@@ -39,7 +40,10 @@ _POSTGRESQL = Engine(
 
 ENGINES = {
     "duckdb": Engine(
-        zoned_micros="EPOCH_US({})", naive_micros="EPOCH_US({})", type_names={"float": "real"}
+        zoned_micros="EPOCH_US({})",
+        naive_micros="EPOCH_US({})",
+        rescanned="NOT MATERIALIZED",
+        type_names={"float": "real"},
     ),
     "postgresql": _POSTGRESQL,
     "trino": Engine(

@@ -37,11 +37,11 @@ class StoryTable:
 class Warehouse:
     """Use as a context manager. Sources are looked at when first needed."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, connection: Connection | None = None) -> None:
         self.settings, self.decoder = settings, Decoder(settings.features)
         sources = (settings.warehouse.impressions, settings.warehouse.finishes)
         files_only = all(file_format(source) or "read_" in source for source in sources)
-        self.connection = Connection(settings, file_optional=files_only)
+        self.connection = connection or Connection(settings, file_optional=files_only)
 
     def __enter__(self) -> Self:
         return self

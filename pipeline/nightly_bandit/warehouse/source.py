@@ -124,6 +124,10 @@ class Source:
         )
 
     @property
+    def is_table(self) -> bool:
+        return not self.relation.startswith("(")
+
+    @property
     def time(self) -> Column:
         return self["shown_at" if self.role == "impressions" else "finished_at"]
 

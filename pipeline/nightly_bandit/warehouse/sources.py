@@ -17,6 +17,7 @@ from nightly_bandit.warehouse.source import NUMERIC, TIMES, Column, Source
 
 _SELECT = re.compile(r"\s*(--|/\*|\(|(select|with|from)\b(?![./-]))", re.IGNORECASE)
 _FILE = re.compile(r".*\.(parquet|csv|tsv|jsonl|ndjson|json)(\.gz|\.zst)?", re.IGNORECASE)
+_READS_TEXT_FILE = re.compile(r"read_(csv|json|ndjson)", re.IGNORECASE)
 _NAME_PART = r'[^\W\d][\w$]*|"[^"]+"|`[^`]+`'
 _TABLE = re.compile(rf"({_NAME_PART})(\.({_NAME_PART}))*")
 _READERS = {
@@ -64,8 +65,9 @@ def open_source(role: str, connection: Connection, settings: Settings) -> Source
         raise SettingsError(
             f"Cannot read the {role} source: {error}. Mend warehouse.{role} in the settings."
         ) from None
-    if form in ("csv", "json"):
-        source = _describe(role, _load_text_file(source, connection, text), connection, settings)
+    if form in ("csv", "json") or (connection.name == "duckdb" and _READS_TEXT_FILE.search(text)):
+        table = _load_text_file(source, connection, untyped=bool(form))
+        source = _describe(role, table, connection, settings)
     return source
 
 
@@ -103,17 +105,17 @@ def _describe(role: str, relation: str, connection: Connection, settings: Settin
     return Source(role, relation, columns, connection.engine, zone)
 
 
-def _load_text_file(source: Source, connection: Connection, path: str) -> str:
+def _load_text_file(source: Source, connection: Connection, untyped: bool) -> str:
     """Parse the file once, into a table in memory, rather than once for each day."""
     database = f"loaded_{uuid4().hex}"
-    columns = {name: column.sql for name, column in source.columns.items()}
+    columns = {name: column.sql for name, column in source.columns.items()} if untyped else None
     load = render("load_text_file.sql", table=f"{database}.file", columns=columns, relation=source)
     try:
         connection.execute(f"ATTACH ':memory:' AS {database} (READ_WRITE)")
         connection.execute(f"SET TimeZone = {literal(source.naive_zone.key)}; {load}")
     except QueryRefused as error:
         raise BadData(
-            f"Cannot read {path}: {error}. Mend the file, or set warehouse.{source.role} to a "
+            f"Cannot read the {source.role} file: {error}. Mend the file, or set warehouse.{source.role} to a "
             "SELECT that converts it."
         ) from None
     return f"{database}.file"
