@@ -1,0 +1,31 @@
+"""The figures that each night's record keeps for the report."""
+
+from typing import Any
+
+from nightly_bandit.health.calibration import calibration
+from nightly_bandit.health.catalogue import count_offers, trials, unoffered
+from nightly_bandit.health.figures import Health, Rate
+from nightly_bandit.health.readers import returned, starts
+from nightly_bandit.health.traffic import concentration, leaders
+from nightly_bandit.job import Job, Window
+from nightly_bandit.snapshot import Snapshot
+
+
+def measure_health(job: Job, snapshot: Snapshot, window: Window) -> dict[str, Any]:
+    day, log = snapshot.day, job.logs[snapshot.day]
+    if not len(log.shows):
+        return Health(policy=Rate(), bucket=Rate()).model_dump(mode="json")
+    bucket = Rate(hits=log.bucket_finishes.sum(), of=log.bucket_shows.sum())
+    days = [*(counts for counts in window.counts if counts.day < day), log.counts]
+    offers = count_offers(log, job.warehouse)
+    return Health(
+        policy=Rate(hits=log.finishes.sum() - bucket.hits, of=log.shows.sum() - bucket.of),
+        bucket=bucket,
+        calibration=calibration(log, job.snapshots, job.story_features),
+        leaders=leaders(log, job.settings.features),
+        concentration=concentration(log.counts),
+        trials=trials(days, offers, job.review),
+        unoffered=unoffered(days, offers, job.review),
+        starts=starts(day, job.warehouse),
+        returned=returned(day, job.warehouse),
+    ).model_dump(mode="json")

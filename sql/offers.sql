@@ -1,0 +1,12 @@
+-- One day's candidate lists, and how many rows logged each. Repeated rows are too few to matter.
+SELECT candidates, COUNT(*) AS visits
+FROM (
+    SELECT {{ impressions.value("candidates") }} AS candidates
+    FROM {{ impressions }}
+    WHERE {{ impressions.during(day.start, day.end) }}
+        {%- if sample > 1 %}
+        AND MOD({{ impressions.micros(day.start, day.end) }}, {{ sample }}) = 0
+        {%- endif %}
+) AS sampled
+WHERE candidates <> ''
+GROUP BY candidates
