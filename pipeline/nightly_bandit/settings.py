@@ -102,6 +102,9 @@ class StoreSettings(Section):
 class AirflowSettings(Section):
     schedule: Text = "0 2 * * *"
     deadline: time = time(6)
+    warehouse_connection: Text | None = None  # Airflow Connection ids
+    alert_connections: tuple[Text, ...] = ()
+    notify_connections: tuple[Text, ...] = ()
 
 
 class AlertSettings(Section):
