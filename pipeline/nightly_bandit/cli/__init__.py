@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from nightly_bandit.cli import night, report, setup, snapshots
+from nightly_bandit.cli import evaluate, night, report, setup, snapshots
 from nightly_bandit.cli.common import fail
 from nightly_bandit.errors import BanditError
 
@@ -18,6 +18,8 @@ app = typer.Typer(
 )
 for command in (setup.demo, setup.init, night.run, night.backfill, night.sync_stories):
     app.command()(command)
+app.command()(evaluate.evaluate)
+app.command()(evaluate.tune)
 app.command()(report.report)
 app.add_typer(snapshots.app, name="snapshots")
 

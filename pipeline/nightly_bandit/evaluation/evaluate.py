@@ -1,0 +1,72 @@
+"""`evaluate`: the configured policy against the logged one and the baselines."""
+
+from collections.abc import Iterator
+from datetime import date, timedelta
+
+from nightly_bandit.baselines import POLICIES
+from nightly_bandit.evaluation.estimators import ESTIMATORS, Interval, Tally
+from nightly_bandit.evaluation.evidence import Evidence
+from nightly_bandit.evaluation.offpolicy import CONFIGURED, LOGGED, OffPolicy
+from nightly_bandit.evaluation.period import choose_days, sound_days
+from nightly_bandit.evaluation.replay import Replay
+from nightly_bandit.evaluation.results import Estimate, Evaluation
+from nightly_bandit.evaluation.variants import live_test
+from nightly_bandit.job import Job
+
+
+def evaluate(job: Job, first: date | None = None, last: date | None = None) -> Evaluation:
+    """Writes nothing."""
+    settings, days = job.settings, choose_days(job, first, last)
+    rivals = {name: (learn, settings) for name, learn in POLICIES.items() if name != CONFIGURED}
+    evidence = Evidence(job, days, settings, rivals)
+    scores, bucket = evidence.scores, evidence.bucket
+    replay = Replay(POLICIES, scores.stories, settings)
+    left_out: dict[date, str] = {}
+    for day in sound_days(job, days, left_out):
+        evidence.add(day, replay)
+        job.forget(before=day - timedelta(settings.model.window_days))
+
+    notes: list[str] = []
+    live = live_test(job, [day for day in days if day not in left_out], notes)
+    common = {"first": days[0], "last": days[-1], "live": live, "days_left_out": left_out}
+    if refusal := evidence.refusal:
+        if not live:
+            raise refusal
+        return Evaluation(**common, verdict="not enough data", notes=[*notes, str(refusal)])
+
+    comparisons = [evidence.compare(name) for name in scores.leads]
+    is_uniform = not bucket.fault if bucket.visits else None
+    return Evaluation(
+        **common,
+        verdict=comparisons[0].verdict,
+        more_days=comparisons[0].more_days,
+        days=len(scores.days),
+        visits=round(scores.values[LOGGED].visits),
+        finishes=round(scores.values[LOGGED].sums[0]),
+        bucket_visits=bucket.visits,
+        bucket_is_uniform=is_uniform,
+        estimates=[*_weighted(scores), *(_replayed(replay) if is_uniform else ())],
+        comparisons=comparisons,
+        visits_left_out=evidence.visits_left_out,
+        notes=[*evidence.notes, *notes],
+    )
+
+
+def _weighted(scores: OffPolicy) -> Iterator[Estimate]:
+    for name, tally in scores.values.items():
+        for estimator in ESTIMATORS:
+            if tally.weights or estimator != "snips":
+                yield _estimate(name, estimator, scores.estimate(tally, estimator), tally)
+
+
+def _replayed(replay: Replay) -> Iterator[Estimate]:
+    for name, tally in replay.tallies.items():
+        if tally.weights:
+            yield _estimate(name, "replay", tally.estimate("snips"), tally)
+
+
+def _estimate(policy: str, estimator: str, interval: Interval, tally: Tally) -> Estimate:
+    return Estimate.model_validate(
+        {"policy": policy, "estimator": estimator, **interval._asdict()}
+        | {"effective_sample_size": tally.effective_sample_size, "mean_weight": tally.mean_weight}
+    )

@@ -1,0 +1,111 @@
+"""Scores each logged day by the policies of the night before it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+
+import numpy as np
+
+from nightly_bandit.baselines import Learner, Stories
+from nightly_bandit.categorical import Categorical, Floats, group_rows
+from nightly_bandit.counts import Counts
+from nightly_bandit.evaluation.estimators import Estimator, Interval, Sample, Tally
+from nightly_bandit.evaluation.logged import LoggedDay, Situations
+from nightly_bandit.evaluation.period import night_before
+from nightly_bandit.model import fit
+from nightly_bandit.serving.score import NO_STORY, Scorer
+from nightly_bandit.serving.weigh import Exploration, Plan, evenly, weigh
+from nightly_bandit.settings import Settings
+
+CONFIGURED, LOGGED = "linucb", "logged"
+Rivals = Mapping[str, tuple[Learner, Settings]]
+
+
+class OffPolicy:
+    """The evidence on the configured policy, on its rivals, and on how far it is ahead of each."""
+
+    def __init__(self, settings: Settings, rivals: Rivals, stories: Stories) -> None:
+        self.settings, self.rivals, self.stories = settings, rivals, stories
+        self.values = {name: Tally() for name in (CONFIGURED, LOGGED, *rivals)}
+        self.leads = {name: Tally() for name in (LOGGED, *rivals)}
+        self.exploring = dict.fromkeys((CONFIGURED, *rivals), 0.0)  # visits planned off the leader
+        self.uniform = Tally()  # it wants every candidate, so its weights show any gap in the logs
+        self.days: list[date] = []
+        self.untrained_days: list[date] = []
+        self.bucket_only_days: list[date] = []
+        self.invalid_propensities = 0
+
+    def add(self, logged: LoggedDay, history: Sequence[Counts]) -> None:
+        propensity = self._propensities(logged)
+        visits = np.flatnonzero(propensity > 0)
+        self.invalid_propensities += len(propensity) - len(visits)
+        if not len(visits):
+            return
+        self.days.append(logged.day)
+        configured = self._configured(logged, night_before(logged.day, history, self.settings))
+        planners = {
+            name: learn(night_before(logged.day, history, settings), self.stories, settings)
+            for name, (learn, settings) in self.rivals.items()
+        }
+        for part in logged.situations(visits):
+            ours, predicted = configured(part)
+            sample = _sample(part, predicted, propensity[part.visits], logged.reward[part.visits])
+            self._count(CONFIGURED, ours, sample)
+            self.values[LOGGED].add_logged(sample)
+            self.leads[LOGGED].add(sample, ours.probabilities, less_logged=True)
+            self.uniform.add(sample, evenly(ours.offered))
+            for name, planner in planners.items():
+                theirs = planner(part.contexts, logged.story.values, part.offered)
+                self._count(name, theirs, sample)
+                self.leads[name].add(sample, ours.probabilities - theirs.probabilities)
+
+    def estimate(self, tally: Tally, estimator: Estimator = "dr") -> Interval:
+        return tally.estimate(estimator, supported=not self.uniform.weights_are_off)
+
+    def _propensities(self, logged: LoggedDay) -> Floats:
+        """As logged. On a day with none, only the bucket can speak for other policies."""
+        if (logged.propensity > 0).any() or not logged.in_bucket.any():
+            return logged.propensity
+        self.bucket_only_days.append(logged.day)
+        return np.where(logged.in_bucket, logged.in_bucket.mean() / logged.choices, np.inf)
+
+    def _configured(
+        self, logged: LoggedDay, window: Sequence[Counts]
+    ) -> Callable[[Situations], tuple[Plan, Floats]]:
+        """The configured policy, whose means are also the reward model for every policy."""
+        if not window:
+            self.untrained_days.append(logged.day)
+        model = fit(window, self.stories, self.settings)
+        scorer, planned = Scorer(model, self.stories), self.settings.exploration
+
+        def plan(part: Situations) -> tuple[Plan, Floats]:
+            scores = scorer.score_visits(part.contexts, logged.story.values, part.offered)
+            predicted = scores.mean.clip(0, 1 if window else 0)
+            return weigh(
+                scores, model, Exploration(planned.budget, planned.random_share)
+            ), predicted
+
+        return plan
+
+    def _count(self, name: str, plan: Plan, sample: Sample) -> None:
+        self.values[name].add(sample, plan.probabilities)
+        off_leader = np.einsum("sc,sc->s", plan.probabilities, ~plan.leaders)
+        self.exploring[name] += float(off_leader[sample.situation] @ sample.repeats)
+
+
+def _sample(part: Situations, predicted: Floats, propensity: Floats, reward: np.ndarray) -> Sample:
+    columns = [
+        Categorical(range(len(part.offered)), part.situation),
+        Categorical(range(part.offered.shape[1]), part.place),
+        Categorical(range(2), reward),
+        Categorical(range(len(reward)), np.unique(propensity, return_inverse=True)[1]),
+    ]
+    row, group = group_rows(columns, len(reward))
+    return Sample(
+        predicted,
+        choices=(part.offered != NO_STORY).sum(axis=1).astype(float),
+        situation=part.situation[row],
+        place=part.place[row],
+        propensity=propensity[row],
+        reward=reward[row].astype(float),
+        repeats=np.bincount(group).astype(float),
+    )

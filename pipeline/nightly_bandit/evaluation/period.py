@@ -1,0 +1,65 @@
+"""Which days are evaluated, and what a model may have learned from before each."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from nightly_bandit.checks.data import EMPTY
+from nightly_bandit.counts import Counts
+from nightly_bandit.days import ONE_DAY, each_day, last_complete_day, require_complete, window_of
+from nightly_bandit.errors import BadData, SettingsError
+from nightly_bandit.job import Job
+from nightly_bandit.settings import Settings
+
+DEFAULT_DAYS = 14
+MOST_DAYS = 366
+
+
+def choose_days(job: Job, first: date | None, last: date | None) -> list[date]:
+    """Unless given, they are the two weeks that end with the newest complete day in the logs."""
+    last = last or _newest_day(job)
+    first = first or last - timedelta(DEFAULT_DAYS - 1)
+    if first > last:
+        raise SettingsError(f"--from {first} is after the last day, {last}.")
+    if (last - first).days >= MOST_DAYS:
+        raise SettingsError(f"{first} to {last} is over {MOST_DAYS} days, which is the limit.")
+    require_complete(last, job.settings)
+    return list(each_day(first, last))
+
+
+def sound_days(job: Job, days: Sequence[date], left_out: dict[date, str]) -> Iterator[date]:
+    """Each day that passes the data checks. The others go into `left_out`."""
+    for day in days:
+        if day in job.settings.model.exclude_days:
+            left_out[day] = "it is in model.exclude_days"
+        elif fault := job.window(day).left_out.get(day):
+            left_out[day] = fault
+        elif not len(job.logs[day].shows):  # an empty day can have been accepted
+            left_out[day] = EMPTY
+        else:
+            yield day
+    if len(left_out) == len(days):
+        raise BadData(
+            f"No day from {days[0]} to {days[-1]} has sound logs (on {days[-1]}, "
+            f"{left_out[days[-1]]}). Mend the logs, or give other days with --from and --to."
+        )
+
+
+def night_before(day: date, history: Sequence[Counts], settings: Settings) -> list[Counts]:
+    """The part of `history` that the model which serves `day` learns from."""
+    window = set(window_of(day - ONE_DAY, settings))
+    return [counts for counts in history if counts.day in window]
+
+
+def _newest_day(job: Job) -> date:
+    complete = last_complete_day(job.settings)
+    (batch,) = job.warehouse.query("newest_show.sql", complete)
+    (micros,) = batch.column(0).to_pylist()
+    if micros is None:
+        raise BadData("The impressions source has no rows. Check warehouse.impressions.")
+    if micros > datetime.now(UTC).timestamp() * 1e6:
+        return complete
+    newest = datetime.fromtimestamp(micros / 1e6, UTC)
+    if job.warehouse.logs[0].time.kind == "naive":
+        newest = newest.replace(tzinfo=ZoneInfo(job.settings.warehouse.naive_timezone))
+    return min(newest.astimezone(job.settings.zone).date(), complete)

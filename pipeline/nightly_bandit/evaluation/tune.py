@@ -1,0 +1,120 @@
+"""`tune`: search settings on some days, and confirm the winner on later ones."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from typing import Any
+
+from sklearn.model_selection import ParameterGrid, train_test_split
+
+from nightly_bandit.baselines import POLICIES
+from nightly_bandit.errors import BadData
+from nightly_bandit.evaluation.evidence import Evidence
+from nightly_bandit.evaluation.offpolicy import CONFIGURED
+from nightly_bandit.evaluation.period import choose_days, sound_days
+from nightly_bandit.evaluation.results import Trial, Tuning
+from nightly_bandit.job import Job
+from nightly_bandit.settings import ModelSettings, Settings
+
+Changes = Mapping[str, Any]
+
+_WINDOWS = [7, 14, 28]
+_GRID = {"kind": ["hybrid", "disjoint"], "window_days": _WINDOWS, "ridge": [None, 10.0, 100.0]}
+_KEYS = {"kind", "window_days", "alpha", "ridge"}
+_DEFAULTS = ModelSettings().model_dump(include=_KEYS)
+# A day's logs show what exploring costs, and nothing of what it teaches: left alone, the search
+# would always pick whatever explores least. This is the part of the defaults' share that must stay.
+_LEAST_EXPLORATION = 0.8
+
+
+def tune(
+    settings: Settings,
+    first: date | None = None,
+    last: date | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Tuning:
+    """Writes nothing."""
+    current = settings.model.model_dump(include=_KEYS)
+    longest = _with(settings, {"window_days": max(*_WINDOWS, settings.model.window_days)})
+    with Job(longest, progress) as job:
+        left_out: dict[date, str] = {}
+        days = list(sound_days(job, choose_days(job, first, last), left_out))
+        if len(days) < 2:
+            raise BadData(
+                f"Only {days[0]} has sound logs, and tuning needs days to search on and later days "
+                "to confirm on. Give an earlier --from, or wait."
+            )
+        searched, later = train_test_split(days, test_size=len(days) // 2, shuffle=False)
+        trials, notes = _trials(job, searched, settings, _candidates(current))
+        best = next((t for t in trials if t.explores_enough and t.gain.value > 0), None)
+        confirmation = None
+        if best:
+            (confirmed,), more_notes = _trials(job, later, settings, [best.model])
+            confirmation, notes = confirmed.gain, notes + more_notes
+    lines = None
+    if best and confirmation and confirmation.verdict == "better":
+        lines = _section(_with(settings, best.model).model)
+    return Tuning(
+        recommendation="change" if lines else "keep",
+        lines=lines,
+        searched=searched,
+        confirmed_on=later,
+        trials=trials,
+        winner=best.model if best else None,
+        confirmation=confirmation,
+        days_left_out=left_out,
+        notes=list(dict.fromkeys(notes)),
+    )
+
+
+def describe(model: Changes) -> str:
+    return ", ".join(f"{key} {value}" for key, value in model.items() if value is not None)
+
+
+def _candidates(current: Changes) -> list[Changes]:
+    """Those that change least come first, and so win ties."""
+    grid = [_DEFAULTS | point for point in ParameterGrid(_GRID)]
+    grid += [{**current, "window_days": days} for days in _WINDOWS]
+    distinct = {describe(each): each for each in grid if each != current}
+    return sorted(distinct.values(), key=lambda each: sum(each[k] != current[k] for k in _KEYS))
+
+
+def _trials(
+    job: Job, days: Sequence[date], settings: Settings, candidates: Sequence[Changes]
+) -> tuple[list[Trial], list[str]]:
+    named = {describe(changes): changes for changes in candidates}
+    rivals = {name: (POLICIES[CONFIGURED], _with(settings, each)) for name, each in named.items()}
+    evidence = Evidence(job, days, settings, rivals)
+    for day in days:
+        evidence.add(day)
+    if refusal := evidence.refusal:
+        raise refusal
+    visits = evidence.scores.values[CONFIGURED].visits
+    share = {name: planned / visits for name, planned in evidence.scores.exploring.items()}
+    by_default = share.get(describe(_DEFAULTS), share[CONFIGURED])
+    least = min(share[CONFIGURED], _LEAST_EXPLORATION * by_default)
+    trials = [
+        Trial(
+            model=dict(changes),
+            gain=evidence.compare(name, rival_first=True),
+            exploration_share=share[name],
+            explores_enough=share[name] >= least - 1e-9,
+        )
+        for name, changes in named.items()
+    ]
+    # About one standard error below the estimate, so that a wild one does not win by luck.
+    return sorted(trials, key=lambda t: -round(t.gain.value + t.gain.low, 12)), evidence.notes
+
+
+def _with(settings: Settings, changes: Changes) -> Settings:
+    return settings.model_copy(update={"model": settings.model.model_copy(update=changes)})
+
+
+def _section(model: ModelSettings) -> str:
+    lines = ["[model]"]
+    for key, value in model.model_dump().items():
+        if key != "exclude_days":
+            lines.append(f"# {key} is unset" if value is None else f"{key} = {json.dumps(value)}")
+        elif value:
+            lines.append(f"{key} = [{', '.join(map(str, value))}]")
+    return "\n".join(lines)

@@ -1,0 +1,102 @@
+"""The live comparison: finish rates of the variants that the app logged."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nightly_bandit.categorical import Ints
+from nightly_bandit.evaluation.results import Comparison, LiveTest, Variant
+from nightly_bandit.evaluation.sequential import NO_READER, ReaderDays, difference
+from nightly_bandit.job import Job
+
+CONTROL, UNLABELLED = "control", "(no variant)"
+MOST_VARIANTS = 20
+_ERROR_RATE = 0.05
+_TOO_MANY_CROSSINGS = 0.05  # of the readers of the smallest variant
+
+
+def live_test(job: Job, days: Sequence[date], notes: list[str]) -> LiveTest | None:
+    """None, with a note if that is a surprise, unless two variants ran on one day."""
+    if not job.warehouse.has("variant"):
+        return None
+    totals = {day: _read(job, day, by_reader=False) for day in days}
+    totals = {day: table for day, table in totals.items() if len(table) > 1}
+    names = sorted({name for table in totals.values() for name in table["variant"].to_pylist()})
+    if len(names) > MOST_VARIANTS:
+        notes.append(
+            f"Variants were not compared: there are {len(names):,}, and the limit is "
+            f"{MOST_VARIANTS}. Log the name of the configuration in `variant`."
+        )
+    if not 1 < len(names) <= MOST_VARIANTS:
+        return None
+    by_reader = job.warehouse.has("reader_id")
+    rows = _rows([_read(job, day, True) if by_reader else totals[day] for day in totals], names)
+    if len(names) > 2 and names[0] == "":  # a lone named variant is compared with everyone else
+        rows = rows[rows.variant > 0]
+
+    shows, finishes = (np.bincount(rows.variant, each) for each in (rows.shows, rows.finishes))
+    control, *others = sorted(
+        np.flatnonzero(shows).tolist(), key=lambda v: (names[v].lower() != CONTROL, -shows[v])
+    )
+    names = [name or UNLABELLED for name in names]
+    readers = {v: _readers(rows, v) for v in (control, *others)}
+    comparisons = [
+        Comparison.of(names[other], names[control], found.interval, found.days, found.rates[1])
+        for other in others
+        if (found := difference(rows, other, control, _ERROR_RATE / len(others)))
+    ]
+    _note_units(list(readers.values()), notes)
+    return LiveTest(
+        units="readers" if any(map(len, readers.values())) else "visits",
+        variants=[
+            Variant(name=names[v], visits=shows[v], finishes=finishes[v], readers=len(ids) or None)
+            for v, ids in readers.items()
+        ],
+        comparisons=comparisons,
+    )
+
+
+def _read(job: Job, day: date, by_reader: bool) -> pa.Table:
+    job.progress(f"Comparing the variants of {day}")
+    texts = ["variant", "reader_id"][: 1 + by_reader]
+    schema = pa.schema(
+        dict.fromkeys(texts, pa.string()) | dict.fromkeys(["shows", "finishes"], pa.float64())
+    )
+    batches = job.warehouse.query("variants.sql", day, texts, by_reader=by_reader)
+    return pa.Table.from_batches((batch.cast(schema) for batch in batches), schema)
+
+
+def _rows(days: list[pa.Table], names: list[str]) -> ReaderDays:
+    table = pa.concat_tables(days)
+    reader = np.full(len(table), NO_READER)
+    if "reader_id" in table.column_names:
+        ids = table["reader_id"].combine_chunks()
+        reader = np.where(pc.equal(ids, ""), NO_READER, ids.dictionary_encode().indices)
+    return ReaderDays(
+        np.arange(len(days), dtype=np.int32).repeat([len(day) for day in days]),
+        pc.index_in(table["variant"], pa.array(names)).to_numpy(),
+        reader,
+        table["shows"].to_numpy(),
+        table["finishes"].to_numpy(),
+    )
+
+
+def _readers(rows: ReaderDays, variant: int) -> Ints:
+    return np.flatnonzero(np.bincount(rows.reader[rows.variant == variant] - NO_READER)[1:])
+
+
+def _note_units(readers: list[Ints], notes: list[str]) -> None:
+    crossings = int((np.bincount(np.concatenate(readers)) > 1).sum())
+    if not any(map(len, readers)):
+        notes.append(
+            "Without reader_id each visit counts as its own reader. If the app splits by reader, "
+            "the variants' interval is too narrow: log reader_id."
+        )
+    elif crossings > _TOO_MANY_CROSSINGS * min(map(len, readers)):
+        notes.append(
+            f"{crossings:,} readers saw more than one variant, which hides any effect that lasts "
+            "beyond a visit. Split by a hash of reader_id."
+        )
