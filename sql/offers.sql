@@ -4,9 +4,7 @@ FROM (
     SELECT {{ impressions.value("candidates") }} AS candidates
     FROM {{ impressions }}
     WHERE {{ impressions.during(day.start, day.end) }}
-        {%- if sample > 1 %}
+        AND {{ impressions.present("candidates") }}
         AND MOD({{ impressions.micros(day.start, day.end) }}, {{ sample }}) = 0
-        {%- endif %}
 ) AS sampled
-WHERE candidates <> ''
 GROUP BY candidates

@@ -1,17 +1,28 @@
--- How many readers the day before had, and how many of them came back on this day.
-WITH earlier AS (
-    SELECT DISTINCT {{ impressions.key("reader_id") }} AS reader_key
+-- Of the readers of the day before, how many came back on this day.
+WITH sampled AS (
+    SELECT {{ impressions.key("reader_id") }} AS reader_key
     FROM {{ impressions }}
     WHERE {{ impressions.during(before.start, before.end) }}
         AND {{ impressions.present("reader_id") }}
+        AND MOD({{ impressions.micros(before.start, before.end) }}, {{ sample }}) = 0
 ),
 
-today AS (
-    SELECT {{ impressions.key("reader_id") }} AS reader_key
+both_days AS (
+    SELECT
+        {{ impressions.key("reader_id") }} AS reader_key,
+        {{ impressions.micros(before.start, day.end) }} AS shown_us
     FROM {{ impressions }}
-    WHERE {{ impressions.during(day.start, day.end) }}
+    WHERE {{ impressions.during(before.start, day.end) }}
+),
+
+followed AS (
+    SELECT MAX(shown_us) AS last_us
+    FROM both_days
+    WHERE reader_key IN (SELECT reader_key FROM sampled)
+    GROUP BY reader_key
+    -- Only a reader's first visit admits them, or the sample would favour the regulars.
+    HAVING MOD(MIN(shown_us), {{ sample }}) = 0
 )
 
-SELECT
-    (SELECT COUNT(*) FROM earlier) AS readers,
-    (SELECT COUNT(*) FROM earlier WHERE reader_key IN (SELECT reader_key FROM today)) AS returned
+SELECT COUNT(*) AS readers, COUNT(CASE WHEN last_us >= {{ day.start_us }} THEN 1 END) AS returned
+FROM followed

@@ -9,6 +9,9 @@ WITH shown AS (
         {{ impressions.micros(day.start, day.end) }} AS shown_us
     FROM {{ impressions }}
     WHERE {{ impressions.during(day.start, day.end) }}
+        {%- if sample > 1 %}
+        AND MOD({{ impressions.micros(day.start, day.end) }}, {{ sample }}) = 0
+        {%- endif %}
 ),
 
 progress_rows AS (

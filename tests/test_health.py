@@ -110,7 +110,7 @@ def test_a_large_day_is_sampled_for_offers_and_its_record_stays_small(project):
     health = health_of(project)
 
     assert (health.trials.new_stories, health.unoffered.count) == (5001, 1999)
-    assert health.unoffered.lists_read < 10_000
+    assert health.unoffered.lists_read < 6_000
     most_offered = health.trials.listed[0]
     assert (most_offered.story, most_offered.offers) == ("11999", pytest.approx(20_000, rel=0.06))
     assert len(health.model_dump_json()) < 10_000
@@ -245,6 +245,22 @@ def test_return_is_of_the_distinct_readers_of_the_local_day_before(any_project):
     )
 
     assert health_of(project).returned == Rate(hits=1, of=3)
+
+
+def test_a_sample_of_readers_does_not_favour_the_regulars(project):
+    project.configure(model={"kind": "disjoint"}, features={"context": []}).approve("a")
+    # 8,000 regulars visit six times on both days, and 24,000 others once on the first.
+    for day, others in ((ago(1), 24_000), (DAY, 0)):
+        project.sql(f"""
+            INSERT INTO impressions (impression_id, shown_at, story_id, leader_id, reader_id)
+            SELECT i, TIMESTAMP '{day}' + to_seconds(hash(i) % 86400), 'a', 'a',
+                CASE WHEN i < 48000 THEN i % 8000 ELSE i END
+            FROM range(48000 + {others}) t(i)""")
+
+    returned = health_of(project).returned
+
+    assert returned.of < 10_000
+    assert returned.value == pytest.approx(0.25, abs=0.02)
 
 
 def test_absent_optional_columns_leave_their_figures_out(project):

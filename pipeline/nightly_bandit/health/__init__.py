@@ -26,6 +26,6 @@ def measure_health(job: Job, snapshot: Snapshot, window: Window) -> dict[str, An
         concentration=concentration(log.counts),
         trials=trials(days, offers, job.review),
         unoffered=unoffered(days, offers, job.review),
-        starts=starts(day, job.warehouse),
-        returned=returned(day, job.warehouse),
+        starts=starts(log, job.warehouse),
+        returned=returned(log, job.warehouse),
     ).model_dump(mode="json")

@@ -17,11 +17,11 @@ from nightly_bandit.health.figures import (
     Trials,
     Unoffered,
 )
+from nightly_bandit.health.sampling import stride
 from nightly_bandit.store import Review
 from nightly_bandit.warehouse import Warehouse
 
-_LISTS_READ = 10_000  # at most, about; a ranker may give every visit a list of its own
-_STRIDES = (1, 7, 23, 97, 397, 1999, 9973, 49999, 249989)  # primes: times may be whole seconds
+_LISTS_READ = 5_000  # a ranker may give every visit a list of its own
 _NEW_LISTED = 60
 _UNOFFERED_LISTED = 30
 
@@ -36,16 +36,16 @@ def count_offers(log: DayLog, warehouse: Warehouse) -> Offers:
     """How often the ranker offered each story, from a sample of the day's visits."""
     if not warehouse.has("candidates"):
         return Offers()
-    stride = next((n for n in _STRIDES if log.shows.sum() / n <= _LISTS_READ), _STRIDES[-1])
+    one_in = stride(log, _LISTS_READ)
     offers: Counter[str] = Counter()
     lists_read = 0
-    for batch in warehouse.query("offers.sql", log.day, sample=stride):
+    for batch in warehouse.query("offers.sql", log.day, sample=one_in):
         for candidates, visits in zip(*batch.to_pydict().values(), strict=True):
             stories = set(as_list(as_text(candidates)))
             offers.update(stories if visits == 1 else dict.fromkeys(stories, visits))
-            lists_read += visits
-    # Where times are logged coarsely the sample may be far too large, but never so is the day.
-    scale = min(stride, log.shows.sum() / max(lists_read, 1))
+            lists_read += visits if stories else 0
+    # Times logged to the hour can put far more than one visit in `one_in` into the sample.
+    scale = min(one_in, log.shows.sum() / max(lists_read, 1))
     return Offers(lists_read, {story: round(n * scale) for story, n in offers.items()})
 
 

@@ -72,7 +72,7 @@ class NewStory(Document):
     story: str
     first_shown: date | None  # None: offered, and not yet shown
     finished: Rate  # of its shows so far
-    offers: int | None  # on this day alone
+    offers: int | None  # on this day alone, estimated from a sample
 
 
 class Trials(Document):
@@ -92,6 +92,7 @@ class Unoffered(Document):
 
 
 class Starts(Document):
+    one_in: int  # shows was read
     finished: Rate  # of all starts
     seldom_finished: dict[str, Rate]  # the most abandoned first
 
@@ -105,4 +106,4 @@ class Health(Document):
     trials: Trials | None = None
     unoffered: Unoffered | None = None
     starts: Starts | None = None
-    returned: Rate | None = None  # of the readers of the day before
+    returned: Rate | None = None  # of the readers of the day before, or a sample of them
