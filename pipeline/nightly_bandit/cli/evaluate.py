@@ -7,7 +7,7 @@ from nightly_bandit.cli.common import Config, Json, day_option, emit, progress, 
 from nightly_bandit.evaluation.wording import span
 
 if TYPE_CHECKING:
-    from nightly_bandit.evaluation.results import Comparison, Evaluation, LiveTest, Tuning
+    from nightly_bandit.evaluation.results import Comparison, Estimate, Evaluation, LiveTest, Tuning
 
 First = Annotated[date | None, day_option("--from", "Default: two weeks up to the last day.")]
 Last = Annotated[date | None, day_option("--to", "Default: the newest complete day with logs.")]
@@ -80,17 +80,17 @@ def _estimates(result: "Evaluation") -> str:
         rows.append(
             [
                 each.policy,
-                f"{each.value:.2%} ({each.low:.2%} to {each.high:.2%})",
+                _rate(each, 2),
                 f"{each.effective_sample_size:,.0f}",
                 _points(lead) if lead else "",
                 lead.verdict if lead else "",
             ]
-            + [f"{replay.value:.1%}" if replay else ""] * bool(replays)
+            + [_rate(replay, 1) if replay else ""] * bool(replays)
         )
-    header = ["policy", "finish rate", "eff. visits", "linucb's lead, points", "linucb is"]
+    header = ["policy", "finish rate", "worth", "linucb's lead, points", "linucb is"]
     text = (
-        f"{result.first} to {result.last}: {result.visits:,} visits, {result.finishes:,} finishes. "
-        "Doubly robust estimates, with 95% intervals.\n"
+        f"{result.first} to {result.last}: {result.visits:,} visits, {result.finishes:,} finishes."
+        "\nDoubly robust estimates, their 95% intervals, and how many visits each is worth:\n"
     ) + table(header + ["replay*"] * bool(replays), rows)
     if replays:
         matches = sum(each.effective_sample_size for each in replays.values()) / len(replays)
@@ -120,6 +120,11 @@ def _said(comparison: "Comparison") -> str:
     if days > 365:
         return f"{text} It would take over a year more."
     return f"{text} It would take about {days} more day{'s' * (days > 1)}."
+
+
+def _rate(estimate: "Estimate", digits: int) -> str:
+    numbers = (estimate.value, estimate.low, estimate.high)
+    return "{}% ({}-{})".format(*(f"{100 * min(max(0, each), 1):.{digits}f}" for each in numbers))
 
 
 def _points(comparison: "Comparison") -> str:

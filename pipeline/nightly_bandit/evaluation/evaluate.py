@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date, timedelta
+from typing import Any
 
 from nightly_bandit.baselines import POLICIES
 from nightly_bandit.evaluation.estimators import ESTIMATORS, Interval, Tally
@@ -28,11 +29,12 @@ def evaluate(job: Job, first: date | None = None, last: date | None = None) -> E
 
     notes: list[str] = []
     live = live_test(job, [day for day in days if day not in left_out], notes)
-    common = {"first": days[0], "last": days[-1], "live": live, "days_left_out": left_out}
+    common: dict[str, Any] = {"first": days[0], "last": days[-1], "days_left_out": left_out}
     if refusal := evidence.refusal:
         if not live:
             raise refusal
-        return Evaluation(**common, verdict="not enough data", notes=[*notes, str(refusal)])
+        notes.append(str(refusal))
+        return Evaluation(**common, verdict="not enough data", live=live, notes=notes)
 
     comparisons = [evidence.compare(name) for name in scores.leads]
     is_uniform = not bucket.fault if bucket.visits else None
@@ -47,6 +49,7 @@ def evaluate(job: Job, first: date | None = None, last: date | None = None) -> E
         bucket_is_uniform=is_uniform,
         estimates=[*_weighted(scores), *(_replayed(replay) if is_uniform else ())],
         comparisons=comparisons,
+        live=live,
         visits_left_out=evidence.visits_left_out,
         notes=[*evidence.notes, *notes],
     )

@@ -81,7 +81,7 @@ class Evidence:
                 "are too small" if mean > 1 else "are too large, or some candidates had no chance"
             )
             notes.append(
-                f"The weights of {name} average {mean:.3f}, not 1: the logged propensities {cause}. "
+                f"The weights of {name} average {mean:.3f}, not 1: the propensities {cause}. "
                 "Values are biased, and intervals are widened to allow for it."
             )
         if fault := self.bucket.fault:
@@ -97,10 +97,8 @@ class Evidence:
                 "visit is taken to have been offered all the stories in use."
             )
         if reader.withheld:
-            notes.append(
-                f"Candidates that not even the random bucket showed count as not approved that "
-                f"day: {', '.join(sorted(reader.withheld)[:5])}{' ...' * (len(reader.withheld) > 5)}"
-            )
+            some = ", ".join(sorted(reader.withheld)[:5]) + " ..." * (len(reader.withheld) > 5)
+            notes.append(f"Offered but never shown, even at random, so taken as unapproved: {some}")
         if scores.untrained_days:
             notes.append(
                 f"There are no logs before {span(scores.untrained_days)}, so policies that learn "

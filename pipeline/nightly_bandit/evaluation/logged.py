@@ -1,10 +1,11 @@
-"""A day's visits, each with the stories that it could have shown and the chance of the one it did."""
+"""A day's visits: what each could have shown, and the chance of what it did show."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -81,7 +82,8 @@ class DayReader:
         self._owed: dict[str, float] = {}  # bucket shows due to a story since it was last shown
 
     def read(self, day: date) -> LoggedDay:
-        batches, padded, firsts = [], [], []
+        batches: list[dict[str, Any]] = []
+        padded, firsts = [], []
         for batch in self.job.warehouse.visits(day, ["candidates", "propensity", "leader_id"]):
             # Only numbers are kept: where every list differs, their text would fill the memory.
             padded.append(Categorical(*pad_candidates(batch.candidates.values)))
@@ -113,7 +115,7 @@ class DayReader:
 
         def numbered(parts: list[Categorical[str]]) -> Ints:
             codes = Categorical.concat(parts).apply(lambda each: number.get(each, NO_STORY))
-            return np.where(withheld[codes], NO_STORY, codes)[listed]
+            return np.where(withheld[codes], NO_STORY, codes).compress(listed)
 
         return LoggedDay(
             day,

@@ -62,8 +62,9 @@ class OffPolicy:
         return tally.estimate(estimator, supported=not self.uniform.weights_are_off)
 
     def _propensities(self, logged: LoggedDay) -> Floats:
-        """As logged. On a day with none, only the bucket can speak for other policies."""
-        if (logged.propensity > 0).any() or not logged.in_bucket.any():
+        """As logged. On a day with none outside the bucket, only it speaks for other policies."""
+        telling = logged.in_bucket if logged.in_bucket.all() else ~logged.in_bucket
+        if (logged.propensity[telling] > 0).any() or not logged.in_bucket.any():
             return logged.propensity
         self.bucket_only_days.append(logged.day)
         return np.where(logged.in_bucket, logged.in_bucket.mean() / logged.choices, np.inf)

@@ -18,12 +18,16 @@ MOST_DAYS = 366
 def choose_days(job: Job, first: date | None, last: date | None) -> list[date]:
     """Unless given, they are the two weeks that end with the newest complete day in the logs."""
     last = last or _newest_day(job)
-    first = first or last - timedelta(DEFAULT_DAYS - 1)
+    require_complete(last, job.settings)
+    if not first:
+        recent = list(each_day(last - timedelta(DEFAULT_DAYS - 1), last))
+        job.read(recent)
+        begun = (day for day in recent if day in job.unreadable or len(job.logs[day].shows))
+        first = next(begun, recent[0])
     if first > last:
         raise SettingsError(f"--from {first} is after the last day, {last}.")
     if (last - first).days >= MOST_DAYS:
         raise SettingsError(f"{first} to {last} is over {MOST_DAYS} days, which is the limit.")
-    require_complete(last, job.settings)
     return list(each_day(first, last))
 
 

@@ -43,7 +43,7 @@ class Replay:
                 chosen = pick(plan.probabilities[part.situation], draws[part.visits])
                 matched[part.visits] = chosen == part.place
             self.tallies[name].add(
-                *replay_sample(matched[visits], logged.choices[visits], logged.reward[visits] * 1.0)
+                *replay_sample(matched[visits], logged.choices[visits], logged.reward[visits])
             )
             if matched.any():
                 contexts = {feature: each[matched] for feature, each in logged.contexts.items()}
@@ -52,7 +52,7 @@ class Replay:
                 self.kept[name].append(kept)
 
 
-def replay_sample(matched: Bools, choices: Ints, reward: Floats) -> tuple[Sample, Floats]:
+def replay_sample(matched: Bools, choices: Ints, reward: Ints) -> tuple[Sample, Floats]:
     """Matches as a sample whose SNIPS estimate is their finish rate.
 
     A visit with few candidates matches more often, so each match weighs as many as it had.
@@ -64,7 +64,7 @@ def replay_sample(matched: Bools, choices: Ints, reward: Floats) -> tuple[Sample
         situation=np.arange(visits),
         place=np.where(matched, 0, 1),
         propensity=1 / choices,
-        reward=reward,
+        reward=reward.astype(float),
         repeats=np.ones(visits),
     )
     return sample, np.tile([1.0, 0.0], (visits, 1))

@@ -46,7 +46,7 @@ def difference(
         np.bincount(arm * days + rows.day, each, 2 * days).reshape(2, days)
         for each in (rows.shows, rows.finishes)
     )
-    both = shows.all(axis=0)
+    both = shows.min(axis=0) > 0
     if not both.any():
         return None
     shows = np.maximum(shows, 1)
@@ -57,7 +57,9 @@ def difference(
     # A small variant may show little spread by luck, so its variance is at least what both imply.
     pooled = (finishes.sum(axis=0) + 0.5 / days) / (shows.sum(axis=0) + 1 / days)
     coin = shows * pooled * (1 - pooled)
-    clustering = _squares(rows, both[rows.day] * 1.0, pooled[rows.day]) / coin[:, both].sum()
+    clustering = (
+        _squares(rows, both[rows.day].astype(float), pooled[rows.day]) / coin[:, both].sum()
+    )
     signed = (per_visit * [[1], [-1]])[arm, rows.day]
     variance = max(
         _squares(rows, signed, (finishes / shows)[arm, rows.day]),
