@@ -10,10 +10,12 @@ to the budget.
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from nightly_bandit.categorical import Categorical, Floats, Ints
+from nightly_bandit.categorical import Floats, Ints
 from nightly_bandit.counts import Counts
 from nightly_bandit.features import Contexts
 from nightly_bandit.fitted import StoryFeatures
@@ -25,10 +27,27 @@ from nightly_bandit.settings import Settings
 Stories = Mapping[str, StoryFeatures]
 Planner = Callable[[Contexts, Sequence[str], Ints], Plan]
 Learner = Callable[[Sequence[Counts], Stories, Settings], Planner]
-# What a context-free policy wants, given every story's shows and finishes.
-Rule = Callable[[Floats, Floats, Ints], Floats]
+Rule = Callable[["History", Ints], Floats]  # a context-free policy's wish for each candidate
 
 DRAWS = 64  # Thompson sampling picks one of this many seeded draws, so its chances are exact
+
+
+class History(NamedTuple):
+    shows: Floats  # [stories]
+    finishes: Floats
+    visits: int
+
+    @property
+    def average(self) -> Floats:
+        return self.finishes / np.maximum(self.shows, 1)
+
+    @property
+    def doubt(self) -> Floats:
+        doubt: Floats = np.log(max(self.visits, 1)) / np.maximum(self.shows, 1)
+        return doubt
+
+    def bound(self, bonus: Floats) -> Floats:
+        return np.where(self.shows > 0, self.average + bonus, np.inf)
 
 
 def linucb(days: Sequence[Counts], stories: Stories, settings: Settings) -> Planner:
@@ -60,15 +79,21 @@ def linear_thompson(
     """Each story's disjoint score is drawn from a normal with a deviation of `alpha` widths."""
     model = fit(days, {}, _disjoint(settings, alpha, ridge))
     scorer = Scorer(model, {})
-    scale = model.alpha / 2 if alpha is None else alpha
+    scale = model.alpha / 3 if alpha is None else alpha
 
     def plan(contexts: Contexts, story_ids: Sequence[str], offered: Ints) -> Plan:
         scores = scorer.score_visits(contexts, story_ids, offered)
         normal = [_seeded(story, days).standard_normal(DRAWS // 2) for story in story_ids]
         noise = (scale * np.hstack([normal, np.negative(normal)])).astype(np.float32)
         mean, width = (each.T[..., None].astype(np.float32) for each in scores[:2])
-        wins = _wins(lambda at: noise[offered[at].T] * width[:, at] + mean[:, at], offered)
-        return within_budget(wins, scores.mean, _uncapped(settings))
+
+        def drawn(visits: slice) -> NDArray[np.float32]:
+            values: NDArray[np.float32] = noise.take(offered[visits].T, axis=0)
+            values *= width[:, visits]
+            values += mean[:, visits]
+            return values
+
+        return within_budget(_wins(drawn, offered), scores.mean, _uncapped(settings))
 
     return plan
 
@@ -82,52 +107,58 @@ def context_free(rule: Rule) -> Learner:
             sums = np.column_stack([day.story.total(day.shows), day.story.total(day.finishes)])
             for story, each in zip(day.story.values, sums, strict=True):
                 totals[story] = totals.get(story, 0) + each
+        visits = int(sum(day.shows.sum() for day in days))
 
         def plan(contexts: Contexts, story_ids: Sequence[str], offered: Ints) -> Plan:
             shows, finishes = np.array([totals.get(story, (0.0, 0.0)) for story in story_ids]).T
-            lists = Categorical.of(map(bytes, np.ascontiguousarray(offered)))
-            distinct = offered[np.unique(lists.codes, return_index=True)[1]]
-            mean = _among(_average(shows, finishes), distinct)
-            each = within_budget(rule(shows, finishes, distinct), mean, _uncapped(settings))
-            rows = lists.codes
-            return Plan(each.probabilities[rows], each.leaders[rows], offered >= 0, each.bucket)
+            history = History(shows, finishes, visits)
+            offered = np.asfortranarray(offered, np.intp)  # sums over candidates run faster
+            mean = _among(history.average, offered)
+            return within_budget(rule(history, offered), mean, _uncapped(settings))
 
         return plan
 
     return learn
 
 
-def uniform(shows: Floats, finishes: Floats, offered: Ints) -> Floats:
+def uniform(history: History, offered: Ints) -> Floats:
     return evenly(offered >= 0)
 
 
-def epsilon_greedy(shows: Floats, finishes: Floats, offered: Ints, epsilon: float) -> Floats:
-    greedy = _highest(_average(shows, finishes), offered)
-    return (1 - epsilon) * greedy + epsilon * evenly(offered >= 0)
+def epsilon_greedy(history: History, offered: Ints, epsilon: float | Floats) -> Floats:
+    return (1 - epsilon) * highest(history.average, offered) + epsilon * evenly(offered >= 0)
 
 
-def decaying_epsilon(shows: Floats, finishes: Floats, offered: Ints, scale: float = 100) -> Floats:
-    """Epsilon is `scale` x stories / shows so far (Auer, Cesa-Bianchi and Fischer, 2002)."""
-    return epsilon_greedy(shows, finishes, offered, min(1, scale * len(shows) / (1 + shows.sum())))
+def decaying_epsilon(history: History, offered: Ints, scale: float = 100) -> Floats:
+    """Epsilon is `scale` x candidates / visits so far (Auer, Cesa-Bianchi and Fischer, 2002)."""
+    candidates = (offered >= 0).sum(axis=1, keepdims=True)
+    return epsilon_greedy(
+        history, offered, np.minimum(1, scale * candidates / (1 + history.visits))
+    )
 
 
-def ucb1(shows: Floats, finishes: Floats, offered: Ints, constant: float = 2.0) -> Floats:
-    bonus = np.sqrt(constant * _doubt(shows))
-    return _highest(np.where(shows > 0, _average(shows, finishes) + bonus, np.inf), offered)
+def ucb1(history: History, offered: Ints, constant: float = 2.0) -> Floats:
+    return highest(history.bound(np.sqrt(constant * history.doubt)), offered)
 
 
-def ucb1_tuned(shows: Floats, finishes: Floats, offered: Ints) -> Floats:
-    mean, doubt = _average(shows, finishes), _doubt(shows)
+def ucb1_tuned(history: History, offered: Ints) -> Floats:
+    mean, doubt = history.average, history.doubt
     variance = np.minimum(0.25, mean * (1 - mean) + np.sqrt(2 * doubt))
-    return _highest(np.where(shows > 0, mean + np.sqrt(doubt * variance), np.inf), offered)
+    return highest(history.bound(np.sqrt(doubt * variance)), offered)
 
 
-def thompson(shows: Floats, finishes: Floats, offered: Ints) -> Floats:
+def thompson(history: History, offered: Ints, draws: int = DRAWS) -> Floats:
     """Each story's rate is drawn from Beta(1 + finishes, 1 + the other shows)."""
-    rng = np.random.default_rng([int(shows.sum()), int(finishes.sum())])
-    drawn = rng.beta(1 + finishes, 1 + shows - finishes, (DRAWS, len(shows))).T
-    drawn = np.vstack([drawn, np.full(DRAWS, -np.inf)]).astype(np.float32, order="C")
-    return _wins(lambda at: drawn[offered[at].T], offered)
+    shows, finishes, visits = history
+    rng = np.random.default_rng([visits, int(finishes.sum())])
+    drawn = np.full((len(shows) + 1, draws), -np.inf, np.float32)  # the last row is for padding
+    drawn[:-1] = rng.beta(1 + finishes, 1 + shows - finishes, (draws, len(shows))).T
+    return _wins(lambda at: drawn.take(offered[at].T, axis=0), offered)
+
+
+def highest(values: Floats, offered: Ints) -> Floats:
+    """Even shares for the candidates whose story has the highest value."""
+    return evenly(best(_among(values, offered)))
 
 
 POLICIES: Mapping[str, Learner] = {
@@ -144,31 +175,17 @@ POLICIES: Mapping[str, Learner] = {
 }
 
 
-def _average(shows: Floats, finishes: Floats) -> Floats:
-    return finishes / np.maximum(shows, 1)
-
-
-def _doubt(shows: Floats) -> Floats:
-    doubt: Floats = np.log(max(shows.sum(), 1)) / np.maximum(shows, 1)
-    return doubt
-
-
 def _among(values: Floats, offered: Ints) -> Floats:
-    return np.where(offered < 0, -np.inf, values[offered])
+    return np.append(values, -np.inf).take(offered.T).T
 
 
-def _highest(values: Floats, offered: Ints) -> Floats:
-    return evenly(best(_among(values, offered)))
-
-
-def _wins(drawn: Callable[[slice], np.ndarray], offered: Ints) -> Floats:
+def _wins(drawn: Callable[[slice], NDArray[np.float32]], offered: Ints) -> Floats:
     """The share of draws that each candidate wins. `drawn` gives [candidates, visits, draws]."""
-    wins, step = np.empty(offered.shape), 1 + 2048 // offered.shape[1]
-    ones = np.ones(DRAWS, np.float32)
+    wins, step = np.empty(offered.shape, order="F"), 1 + 2048 // offered.shape[1]
     for start in range(0, len(offered), step):
         values = drawn(slice(start, start + step))
         np.equal(values, values.max(axis=0), out=values)
-        wins[start : start + step] = (values.reshape(-1, DRAWS) @ ones).reshape(len(values), -1).T
+        wins[start : start + step] = np.einsum("cvd->vc", values)
     wins /= wins.sum(axis=1, keepdims=True)
     return wins
 

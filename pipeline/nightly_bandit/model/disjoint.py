@@ -1,5 +1,6 @@
 """Disjoint LinUCB: Algorithm 1 of Li, Chu, Langford and Schapire (2010), from counts."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +10,8 @@ from nightly_bandit.counts import Counts
 from nightly_bandit.fitted import Model, SharedPart, StoryEncoder, Terms, batches, triangle
 from nightly_bandit.model.table import Table
 from nightly_bandit.settings import Settings
+
+_HOPE, _RIDGE = 0.85, 1.5
 
 
 def solve_ridges(gram: Floats, moment: Floats, ridge: float) -> tuple[Floats, Floats]:
@@ -27,9 +30,9 @@ def solve_ridges(gram: Floats, moment: Floats, ridge: float) -> tuple[Floats, Fl
 def fit_disjoint(days: Sequence[Counts], settings: Settings) -> Model:
     table = Table(days, settings.features)
     stories, size = len(table.story.values), table.size
-    alpha, ridge = _alpha_and_ridge(table, settings)
     gram = np.zeros((stories, size, size))
     (moment,) = table.add_sums(table.shows, gram, table.finishes)
+    alpha, ridge = _alpha_and_ridge(table, gram, settings)
     weights, covariance = solve_ridges(gram, moment, ridge)
     nothing = np.zeros(0, np.intp)
     return Model(
@@ -53,9 +56,14 @@ def fit_disjoint(days: Sequence[Counts], settings: Settings) -> Model:
     )
 
 
-def _alpha_and_ridge(table: Table, settings: Settings) -> tuple[float, float]:
-    rate = (table.finishes.sum() + 1) / (table.shows.sum() + 2)
-    noise = rate * (1 - rate)
-    ridge = settings.model.ridge or float(noise * (1 + len(table.columns)) / rate**2)
-    alpha = float(1.5 * np.sqrt(noise)) if settings.model.alpha is None else settings.model.alpha
-    return alpha, ridge
+def _alpha_and_ridge(table: Table, gram: Floats, settings: Settings) -> tuple[float, float]:
+    """What is unset is put on the scale of the logs' finish rate, near which the leaders score.
+
+    An untested story's bonus starts just under that rate, so it takes over only contexts with no
+    good story, and the bonus has halved after about five expected finishes.
+    """
+    rate = float(table.finishes.sum() + 1) / float(table.shows.sum() + 10)
+    ones = max(1.0, float(gram.trace(axis1=1, axis2=2).sum() / max(table.shows.sum(), 1)))  # in x
+    ridge = settings.model.ridge or _RIDGE * ones * (1 - rate) / rate
+    alpha = settings.model.alpha
+    return _HOPE * rate * math.sqrt(ridge / ones) if alpha is None else alpha, ridge

@@ -7,6 +7,7 @@ import numpy as np
 from nightly_bandit.categorical import Floats
 from nightly_bandit.counts import Counts
 from nightly_bandit.fitted import Model, SharedPart, StoryEncoder, StoryFeatures, Terms, triangle
+from nightly_bandit.model.forgetting import choose_fade, find_change, weights_after
 from nightly_bandit.model.joint import Joint
 from nightly_bandit.model.logistic import Logistic
 from nightly_bandit.model.story_features import story_encoder
@@ -15,12 +16,12 @@ from nightly_bandit.model.table import Table
 from nightly_bandit.settings import Settings
 
 HOURS_PER_ENTRY = 3
-ALPHA = 2.0
-PACE = 0.05
+ALPHA = 1.4
+PACE = 0.06
 TRIAL_SHOWS = 100
-TRIAL_DAYS = 12
-FADE = 0.9
-ROUNDS = 4
+TRIAL_DAYS = 12  # short of the window, so that a story whose trial has left it gets no second one
+_MOST_ROUNDS = 8
+_SETTLED = 0.06  # a Newton step this short, in log-odds, leaves an error of about its square
 
 
 def fit_hybrid(
@@ -34,13 +35,11 @@ def fit_hybrid(
     f = np.column_stack([encoder.encode(described), is_older])
 
     strengths = Strengths(encoder, table.columns, settings.model.ridge)
-    for round_ in range(ROUNDS):
-        joint = Joint(data.systems(), f, strengths.prior())
-        strengths.update(joint)
-        if round_ < 2:
-            strengths.add_crosses(joint)
-        data.move_to(joint.weights)
-    joint = Joint(data.systems(FADE**table.days_ago), f, strengths.prior())
+    days_since_change = _learn(data, f, strengths)
+    prior = strengths.prior()
+    fade = choose_fade(data, f, prior)
+    day_weight = data.day_weight * fade ** np.arange(len(data.day_weight))
+    joint = Joint(data.systems(day_weight), f, prior)
 
     weights, covariance = _tomorrow(joint, data.age_tomorrow)
     weights[:, 0] += data.overall
@@ -56,8 +55,31 @@ def fit_hybrid(
         shared=_for_new_stories(joint, encoder, data.overall),
         alpha=ALPHA if settings.model.alpha is None else settings.model.alpha,
         pace=PACE,
-        learned={"ridge": strengths.ridges(), "noise": round(data.noise, 3), "fade": FADE},
+        learned={
+            "noise": round(data.noise, 3),
+            "fade": fade,
+            "days_since_change": days_since_change,
+            "day_weights": day_weight[::-1].round(3).tolist(),
+            "ridge": strengths.ridges(),
+        },
     )
+
+
+def _learn(data: Logistic, f: Floats, strengths: Strengths) -> int | None:
+    """Alternate Newton steps with steps of the strengths. Returns the days since taste changed."""
+    change = None
+    for turn in range(_MOST_ROUNDS):
+        joint = Joint(data.systems(data.day_weight), f, strengths.prior())
+        changed = strengths.update(joint)
+        if turn < 2:
+            strengths.add_crosses(joint)
+        moved = data.move_to(joint.weights)
+        del joint  # it is as large as the model
+        if turn == 1 and (change := find_change(data)):
+            data.day_weight = weights_after(change, data)
+        if turn >= 2 and max(moved, changed) < _SETTLED:
+            break
+    return change.days_since if change else None
 
 
 def _tomorrow(joint: Joint, age: Floats) -> tuple[Floats, Floats]:

@@ -51,7 +51,7 @@ class Joint:
 
         inverse = np.linalg.inv(np.eye(count) + system @ prior.shared)
         self.term_gradient = inverse @ (f.T @ moment)[terms.story_entry, terms.context_entry]
-        self.term_information = np.einsum("ab,ba->a", inverse, system)
+        self.term_information = inverse @ system
         self.shared_weights = prior.shared @ self.term_gradient
         covariance = prior.shared @ inverse
         self.shared_covariance = (covariance + covariance.T) / 2

@@ -9,13 +9,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from nightly_bandit.categorical import Floats, Ints
-from nightly_bandit.features import MISSING
+from nightly_bandit.features import HOUR, MISSING
 from nightly_bandit.fitted import StoryEncoder, Terms
 from nightly_bandit.model.joint import Joint, Prior
 
 MOST_CROSSED_TERMS = 600
 _DOUBT = 2.0  # each starting guess counts as this many well-measured weights
 _MATCH_VARIANCE = 1.0
+_WAVES = (0.7, 0.15)  # of the variance over hours: the parts that repeat once and twice a day
 # Starting guesses, as standard deviations in log-odds.
 _OVERALL, _MAIN, _CROSSED, _AGE = 1.0, 0.2, 0.1, 0.05
 _OWN_LEVEL, _OWN, _OWN_AGE = 0.5, 0.15, 0.05
@@ -38,6 +39,8 @@ class Strengths:
             if (pairs := _matching(levels, columns.get(name, {})))
         ]
 
+        self._alike = _alike(columns, len(self._context_group))
+
         self._own_guess = np.array([_OWN_LEVEL, *[_OWN] * len(columns), _OWN_AGE]) ** 2
         self._own_is_fixed = ridge is not None
         self.own = self._own_guess if ridge is None else np.full(len(columns) + 2, 1 / ridge)
@@ -58,29 +61,37 @@ class Strengths:
         context_entry, story_entry = np.nonzero(used.T)
         number = np.zeros(used.shape, np.intp)
         number[story_entry, context_entry] = np.arange(len(story_entry))
-        shared = np.diag(variance[story_entry, context_entry])
+        terms = Terms(story_entry, context_entry)
+        shared = variance[story_entry, context_entry] * self._correlation(terms)
         for pairs in self._matches:  # one weight, common to every level that matches itself
             shared[np.ix_(number[*pairs], number[*pairs])] += _MATCH_VARIANCE
-        return Prior(Terms(story_entry, context_entry), shared, self.own[self._context_group])
+        return Prior(terms, shared, self.own[self._context_group])
 
-    def update(self, joint: Joint) -> None:
-        """MacKay's step: a group's sum of squares, over how many weights the data determine."""
+    def update(self, joint: Joint) -> float:
+        """MacKay's step: a group's sum of squares, over how many weights the data determine.
+
+        Returns the relative change in the stories' own variance.
+        """
         terms = joint.prior.terms
         squares, freedom = np.zeros((2, len(self._story_group), len(self._context_group)))
-        squares[terms.story_entry, terms.context_entry] = joint.term_gradient**2
-        freedom[terms.story_entry, terms.context_entry] = joint.term_information
+        at, alike = (terms.story_entry, terms.context_entry), self._correlation(terms)
+        squares[at] = joint.term_gradient * (alike @ joint.term_gradient)
+        freedom[at] = (joint.term_information * alike).sum(axis=1)
         stepped = _step(
             self._by_group(squares) * self.shared**2,
             self._by_group(freedom) * self.shared,
             self._guess,
         )
         self.shared = np.where(self.shared > 0, stepped, 0)
-        if not self._own_is_fixed:
-            self.own = _step(
-                np.bincount(self._context_group, (joint.own_weights**2).sum(axis=0), len(self.own)),
-                np.bincount(self._context_group, joint.own_freedom(), len(self.own)),
-                self._own_guess,
-            )
+        if self._own_is_fixed:
+            return 0.0
+        squares = np.bincount(self._context_group, (joint.own_weights**2).sum(0), len(self.own))
+        freedom = np.bincount(self._context_group, joint.own_freedom(), len(self.own))
+        # With few stories one feature says little, so each is drawn toward all the features.
+        guess, before = self._own_guess.copy(), self.own
+        guess[1:-1] = _step(squares[1:-1].sum(), freedom[1:-1].sum(), guess[1:-1])
+        self.own = _step(squares, freedom, guess)
+        return float(abs(np.log(self.own.sum() / before.sum())))
 
     def add_crosses(self, joint: Joint) -> None:
         """Bring in the crosses that the stories' own weights point to, the clearest first."""
@@ -112,6 +123,10 @@ class Strengths:
             },
         }
 
+    def _correlation(self, terms: Terms) -> Floats:
+        same = terms.story_entry[:, None] == terms.story_entry
+        return np.where(same, self._alike[terms.context_entry][:, terms.context_entry], 0)
+
     def _by_group(self, values: Floats) -> Floats:
         totals = np.zeros(self.shared.shape)
         np.add.at(totals, (self._story_group[:, None], self._context_group), values)
@@ -124,6 +139,18 @@ def _groups(features: list[list[int]]) -> Ints:
     for number, entries in enumerate([*features, [-1]], 1):
         group[entries] = number
     return group
+
+
+def _alike(columns: Mapping[str, Mapping[str, int]], size: int) -> Floats:
+    """The prior correlation between the entries of `x`: neighbouring hours behave alike."""
+    alike = np.eye(size)
+    if HOUR in columns:
+        entries = sorted({columns[HOUR][str(hour)] for hour in range(24)})
+        starts = [min(h for h in range(24) if columns[HOUR][str(h)] == e) for e in entries]
+        angle = np.subtract.outer(starts, starts) * np.pi / 12
+        waves = sum(share * np.cos(k * angle) for k, share in enumerate(_WAVES, 1))
+        alike[np.ix_(entries, entries)] = waves + (1 - sum(_WAVES)) * np.eye(len(entries))
+    return alike
 
 
 def _matching(story: Mapping[str, int], context: Mapping[str, int]) -> list[tuple[int, int]]:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nightly_bandit import limits
-from nightly_bandit.categorical import Categorical, Floats, group_rows
+from nightly_bandit.categorical import Categorical, Floats, Ints, group_rows
 from nightly_bandit.counts import Counts
 from nightly_bandit.errors import SettingsError
 from nightly_bandit.features import HOUR, Encoder, Levels
@@ -24,9 +25,12 @@ class Table:
         days = [day for day in days if len(day.shows)]
         self.shows = np.concatenate([[], *(day.shows for day in days)])
         self.finishes = np.concatenate([[], *(day.finishes for day in days)])
-        before = [(days[-1].day - day.day).days for day in days]
-        self.days_ago = np.repeat(np.array(before, np.int16), [len(day.shows) for day in days])
-        self.story = Categorical.concat([day.story for day in days]).canonical()
+        self._day = np.array([(days[-1].day - day.day).days for day in days], np.intp)
+        self._rows = np.array([len(day.shows) for day in days], np.intp)
+        self.days_ago = self._day.repeat(self._rows)  # counted from the last day with shows
+        self.span = 1 + int(self._day.max(initial=0))
+        story = Categorical.concat([day.story for day in days]).canonical()
+        self.story = Categorical(story.values, story.codes.astype(np.intp))  # indexes faster
 
         contexts = {
             name: Categorical.concat([day.contexts[name] for day in days])
@@ -60,6 +64,14 @@ class Table:
     def per_cell(self, values: Floats) -> Floats:
         return np.bincount(self.cell, values, len(self._cell_story)).astype(float, copy=False)
 
+    def per_day(self, values: Floats) -> Floats:
+        """Sums by `days_ago`."""
+        sums = np.add.reduceat(values, self._rows.cumsum() - self._rows)
+        return np.bincount(self._day, sums, self.span).astype(float, copy=False)
+
+    def by_row(self, per_day: Floats) -> Floats:
+        return per_day[self._day].repeat(self._rows)
+
     def add_sums(self, weight: Floats, gram: Floats, *values: Floats) -> Floats:
         """Add each story's `sum(weight x x')` to `gram`; return `sum(value x)` for each value."""
         root = np.sqrt(self.per_cell(weight))[:, None]
@@ -92,8 +104,8 @@ class Table:
         ]
 
     def _indicators(
-        self, contexts: Mapping[str, Categorical[Levels]], rows: np.ndarray
-    ) -> np.ndarray:
+        self, contexts: Mapping[str, Categorical[Levels]], rows: Ints
+    ) -> NDArray[np.uint8]:
         """`x` for each of these rows, a byte an entry."""
         x = np.zeros((len(rows), self.size), np.uint8)
         x[:, 0] = 1

@@ -6,7 +6,7 @@ transposed, so that a figure for each visit broadcasts; for one visit it is a pl
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ TIE = 1e-12
 MOST_PER_STORY = 0.1  # for one that does not lead, the random bucket included
 TRIAL_SHARE = 0.007  # 20,000 offers then give 140 shows: 100, with three deviations to spare
 
+_WHOLE = 1 + 1e-14  # shares that sum to 1, give or take rounding
 _total, _highest = np.add.reduce, np.maximum.reduce
 
 
@@ -31,9 +32,14 @@ class Exploration:
         """The bucket shrinks to fit a lower budget, and so stays uniform."""
         return min(self.random_share, self.budget)
 
+    @cached_property
+    def stretch(self) -> float:
+        """From a share of all visits to a share of those outside the bucket."""
+        return 1 / (1 - self.bucket) if self.bucket < 1 else 0.0
+
 
 class Plan(NamedTuple):
-    probabilities: Floats  # the bucket included
+    outside_bucket: Floats  # what a visit outside the bucket draws from
     leaders: Bools
     offered: Bools  # false for padding
     bucket: float
@@ -43,25 +49,29 @@ class Plan(NamedTuple):
         return evenly(self.offered)
 
     @property
-    def outside_bucket(self) -> Floats:
-        """What a visit outside the bucket draws from."""
-        if self.bucket == 1:
-            return self.probabilities
+    def probabilities(self) -> Floats:
+        """The bucket included. Worked out on each use."""
         offered = self.offered.T
-        rest = self.probabilities.T - offered * (self.bucket / _count(offered))
-        outside: Floats = (rest / (1 - self.bucket)).T
-        return outside
+        at_random = offered * (self.bucket / _count(offered))
+        both: Floats = self.outside_bucket.T * (1 - self.bucket) + at_random
+        return both.T
+
+    def propensity(self, candidate: int) -> float:
+        """One entry of a single visit's `probabilities`, for a fraction of the cost."""
+        at_random: float = self.bucket / _count(self.offered)
+        return self.outside_bucket.item(candidate) * (1 - self.bucket) + at_random
 
 
 def best(values: Floats) -> Bools:
     """Which entries tie for the highest."""
-    tied: Bools = (values.T >= _highest(values.T) - TIE).T
-    return tied
+    values = _turned(values)
+    tied: Bools = np.greater_equal(values, _highest(values) - TIE)
+    return tied.T
 
 
 def evenly(among: Bools) -> Floats:
-    shares: Floats = (among.T / _count(among.T)).T
-    return shares
+    shares: Floats = among.T / _count(among.T)
+    return shares.T
 
 
 def weigh(scores: Scores, model: Model, exploration: Exploration) -> Plan:
@@ -69,59 +79,62 @@ def weigh(scores: Scores, model: Model, exploration: Exploration) -> Plan:
         wanted = evenly(best(scores.mean + model.alpha * scores.width))
         return within_budget(wanted, scores.mean, exploration)
 
-    mean, bucket = scores.mean.T, exploration.bucket
+    mean = _turned(scores.mean)
     behind = _highest(mean) - mean
     leaders, offered = behind <= TIE, behind < np.inf
-    others, at_random = offered ^ leaders, bucket / _count(offered)
-    # A candidate gains as its upper bound passes the leader's mean, measured in its own widths.
-    wanted = (model.alpha - behind / scores.width.T) * model.pace
-    owed = scores.on_trial.T * _at_least_0(TRIAL_SHARE - at_random)
-    np.maximum(wanted, owed, out=wanted)
-    np.minimum(wanted, _at_least_0(MOST_PER_STORY - at_random), out=wanted)
-    wanted *= others
-    return _plan(wanted, leaders, offered, exploration, owed)
+    at_random, stretch = exploration.bucket / _count(offered), exploration.stretch
+    # A candidate gains as its upper bound passes the leader's mean, counted in its own widths.
+    wanted = model.alpha - behind / (_turned(scores.width) + 1e-100)
+    wanted *= model.pace * stretch
+    owed = _turned(scores.on_trial) * _at_least_0((TRIAL_SHARE - at_random) * stretch)
+    most = _at_least_0((MOST_PER_STORY - at_random) * stretch)
+    wanted = np.minimum(np.maximum(wanted, owed), most)
+    wanted *= offered ^ leaders
+    return _plan(wanted, owed, leaders, offered, at_random, exploration)
 
 
 def within_budget(wanted: Floats, mean: Floats, exploration: Exploration) -> Plan:
     """Add the random bucket, and hand the leaders whatever `wanted` spends past the budget."""
-    leaders = best(mean).T
-    others = wanted.T * (1 - exploration.bucket)
-    others[leaders] = 0
-    return _plan(others, leaders, mean.T > -np.inf, exploration)
+    mean = _turned(mean)
+    leaders, offered = best(mean.T).T, mean > -np.inf
+    at_random = exploration.bucket / _count(offered)
+    return _plan(_turned(wanted) * ~leaders, 0.0, leaders, offered, at_random, exploration)
 
 
 def _plan(
     wanted: Floats,
+    owed: Floats | float,
     leaders: Bools,
     offered: Bools,
+    at_random: Floats | float,
     exploration: Exploration,
-    owed: Floats | None = None,
 ) -> Plan:
-    """`wanted` is what each candidate but the leaders asks for, on top of the bucket."""
-    bucket, leading = exploration.bucket, _count(leaders)
-    at_random = bucket / _count(offered)
-    room = (exploration.budget - bucket + at_random * leading) * (1 - TIE)
-    spent = _total(wanted)
+    """`wanted` is what each candidate but the leaders asks for. The `owed` part is cut last."""
+    bucket, leading, spent = exploration.bucket, _count(leaders), _total(wanted)
+    room = (exploration.budget - bucket + at_random * leading) * exploration.stretch
+    room = _WHOLE - _at_least_0(_WHOLE - room * (1 - TIE))  # rounding must not pass the budget
     if np.count_nonzero(spent > room):
-        if owed is not None:  # trials are cut last
-            owed = np.minimum(owed, wanted)
-            wanted = owed + _cut(wanted - owed, _at_least_0(room - _total(owed)))
-        wanted = _cut(wanted, room)
+        owed = np.minimum(owed, wanted)
+        kept = _cut(owed, room)
+        wanted = kept + _cut(wanted - owed, _at_least_0(room - _total(kept)))
         spent = _total(wanted)
-    wanted += leaders * (_at_least_0(1 - bucket - spent) / leading)
-    wanted += offered * at_random
+    np.copyto(wanted, _at_least_0(1 - spent) / leading, where=leaders)
     return Plan(wanted.T, leaders.T, offered.T, bucket)
 
 
 def _cut(wanted: Floats, room: Floats) -> Floats:
-    cut: Floats = wanted * np.minimum(1, room / np.maximum(_total(wanted), 1e-300))
+    cut: Floats = wanted * np.minimum(1, room / (_total(wanted) + 1e-300))
     return cut
 
 
-def _count(flags: Bools) -> Floats:
-    return int(np.count_nonzero(flags)) if flags.ndim == 1 else _total(flags, dtype=float)  # type: ignore[return-value]
+def _turned(values: Floats) -> Floats:
+    return values if values.ndim == 1 else np.ascontiguousarray(values.T)
 
 
-def _at_least_0(value: Floats) -> Floats:
+def _count(flags: Bools) -> Any:
+    return int(np.count_nonzero(flags)) if flags.ndim == 1 else _total(flags, dtype=np.int32)
+
+
+def _at_least_0(value: Any) -> Any:
     """Unlike `np.maximum`, this costs next to nothing on a plain number."""
     return (value + abs(value)) / 2

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nightly_bandit.baselines import Learner, Planner
-from nightly_bandit.categorical import Categorical, Floats, Ints, group_rows
+from nightly_bandit.categorical import Bools, Categorical, Floats, Ints, group_rows
 from nightly_bandit.counts import Counts
 from nightly_bandit.serving.score import NO_STORY
 from nightly_bandit.serving.weigh import best
 from nightly_bandit.settings import Settings
 from nightly_bandit.simulation.app import App, Visits
 
-TRIAL_OFFERS, TRIAL_SHOWS = 20_000, 100
+TRIAL_OFFERS = 20_000
 
 
 @dataclass
@@ -38,9 +38,7 @@ class Run:
     exploration_share: Floats  # [days]: visits not shown the policy's own leader
     shows: Floats  # [stories]
     offers: Floats  # [stories]
-    shows_when_due: (
-        Floats  # [stories]: on reaching TRIAL_OFFERS; NaN for one that is not new or due
-    )
+    shows_when_due: Floats  # [stories]: a new story's shows on reaching TRIAL_OFFERS, else NaN
     logs: list[Counts] = field(default_factory=list)  # the last window's
 
     def regret(self, skip_days: int = 0) -> float:
@@ -53,14 +51,14 @@ def play(
     policies: Mapping[str, Learner],
     settings: Settings,
     refit_hours: int = 24,
-    on_day: Callable[[], object] = lambda: None,
+    on_day: Callable[[int], object] = lambda day: None,
 ) -> dict[str, Run]:
     players = {name: _Player(app, learner, settings) for name, learner in policies.items()}
     for day in range(app.days):
+        on_day(day)
         for batch in _batches(app, day, refit_hours):
             for player in players.values():
                 player.serve(batch, refit=batch.hour % refit_hours == 0)
-        on_day()
     return {name: player.run for name, player in players.items()}
 
 
@@ -95,16 +93,17 @@ class _Player:
         if not len(batch.visits):
             return
         plan = self.planner(batch.visits.contexts, app.stories, batch.offered)
+        chances = plan.probabilities
         repeats, highest = batch.repeats.astype(float), batch.rates.max(axis=1)
 
-        def total(chances: Floats, values: np.ndarray) -> float:
-            return float(repeats @ np.einsum("vc,vc->v", chances, values))
+        def total(shares: Floats, values: Floats | Bools) -> float:
+            return float(repeats @ np.einsum("vc,vc->v", shares, values))
 
         run.possible[day] += repeats @ highest
         run.lost[day] += repeats @ highest - total(plan.outside_bucket, batch.rates)
-        run.best_share[day] += total(plan.probabilities, best(batch.rates)) / app.world.visits
-        run.exploration_share[day] += total(plan.probabilities, ~plan.leaders) / app.world.visits
-        self._show(batch, plan.probabilities)
+        run.best_share[day] += total(chances, best(batch.rates)) / app.world.visits
+        run.exploration_share[day] += total(chances, ~plan.leaders) / app.world.visits
+        self._show(batch, chances)
 
     def _show(self, batch: Batch, probabilities: Floats) -> None:
         run, stories = self.run, self.app.stories
