@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nightly_bandit.categorical import Bools, Categorical, Floats, group_rows
+from nightly_bandit.categorical import Bools, Categorical, Floats, Ints, group_rows
 from nightly_bandit.counts import Counts
 from nightly_bandit.daylog import DayLog, Visits
 from nightly_bandit.features import HOUR, Contexts, Levels
@@ -15,7 +15,8 @@ from nightly_bandit.serving.score import NO_STORY, Scorer
 from nightly_bandit.serving.weigh import TIE
 
 _CELLS_AT_ONCE = 2_000_000  # contexts x stories
-_UNTESTED_BELOW = 30  # shows of a story to readers with one feature value
+_TESTED_AT = 0.0005  # of a day's visits: a story's earlier shows at one feature value
+_NEARLY_ALL = 0.8
 
 
 @dataclass(frozen=True)
@@ -61,16 +62,17 @@ def from_inferred_offers(
 ) -> Judged:
     """Every visit, against the stories shown that day to readers with each of its feature values.
 
-    That misses a leader which exploration kept off the screen all day. So where no random bucket
-    ran, a visit that showed a story untested with such readers also faces yesterday's stories.
-    Doing that for every visit would count each retired story as a leader passed over.
+    That misses a leader which exploration kept off the screen all day. So when nearly every
+    visit showed an untested story and no random bucket ran, yesterday's stories count too. On an
+    ordinary day they must not: each one that the ranker dropped would be a leader passed over.
     """
-    today = log.counts
-    best = _best_on_offer(today.contexts, len(today.story), today, scorer, allowed)
+    today = shown = log.counts
     if not log.bucket_shows.any():
-        untested = _fewest_shows(today, Counts.pool(earlier)) < _UNTESTED_BELOW
-        contexts, two_days = _rows_of(today.contexts, untested), Counts.pool([earlier[-1], today])
-        best[untested] = _best_on_offer(contexts, int(untested.sum()), two_days, scorer, allowed)
+        visits = today.shows.sum()
+        untested = _fewest_shows(today, Counts.pool(earlier)) < _TESTED_AT * visits
+        if today.shows[untested].sum() > _NEARLY_ALL * visits:
+            shown = Counts.pool([earlier[-1], today])
+    best = _best_on_offer(today, shown, scorer, allowed)
     return _against(best, today.story, today.contexts, today.shows, scorer)
 
 
@@ -83,9 +85,10 @@ def _against(
 
 
 def _best_on_offer(
-    contexts: Contexts, rows: int, shown: Counts, scorer: Scorer, allowed: Callable[[str], bool]
+    today: Counts, shown: Counts, scorer: Scorer, allowed: Callable[[str], bool]
 ) -> Floats:
-    example, context = group_rows(contexts.values(), rows)
+    contexts = today.contexts
+    example, context = group_rows(contexts.values(), len(today.story))
     stories = shown.story.values
     seen = {
         name: {level: shows > 0 for level, shows in _shows_by_level(shown, name).items()}
@@ -134,5 +137,5 @@ def _shows_by_level(counts: Counts, feature: str) -> dict[str, Floats]:
     return dict(zip(segments.levels, table, strict=True))
 
 
-def _rows_of(contexts: Contexts, rows: "np.ndarray | slice") -> Contexts:
+def _rows_of(contexts: Contexts, rows: Ints | Bools | slice) -> Contexts:
     return {name: column[rows] for name, column in contexts.items()}

@@ -1,0 +1,147 @@
+"""Bad data holds the night, and unusual data does not."""
+
+import json
+import shutil
+
+import pytest
+
+from nightly_bandit import Policy
+from nightly_bandit.errors import BadData
+from tests.support.project import DAY, Project, ago
+
+
+def on(day, column="shown_at"):
+    return f"CAST({column} AS DATE) = '{day}'"
+
+
+def finishes_of(day, condition="TRUE"):
+    return (
+        f"impression_id IN (SELECT impression_id FROM impressions WHERE {on(day)} AND {condition})"
+    )
+
+
+FAULTS = {
+    "no impressions": lambda day: f"DELETE FROM impressions WHERE {on(day)}",
+    "impressions are missing from 15:00": lambda day: f"DELETE FROM impressions WHERE {on(day)} AND HOUR(shown_at) >= 15",
+    "impressions are missing from 09:00": lambda day: f"DELETE FROM impressions WHERE {on(day)} AND HOUR(shown_at) IN (9, 10)",
+    "finishes are missing: 0": lambda day: f"DELETE FROM finishes WHERE {finishes_of(day)}",
+    "finishes are missing from 20:00": lambda day: f"DELETE FROM finishes WHERE {finishes_of(day, 'HOUR(shown_at) >= 20')}",
+    "for device = tablet:": lambda day: f"""DELETE FROM finishes WHERE {finishes_of(day, "device = 'tablet'")}""",
+    "for language = ta from 12:00": lambda day: f"""DELETE FROM finishes WHERE {finishes_of(day, "language = 'ta' AND HOUR(shown_at) >= 12")}""",
+    "0-100 scale:": lambda day: f"UPDATE finishes SET progress = progress * 100 WHERE {finishes_of(day)}",
+    "0-100 scale for device = tablet": lambda day: f"""UPDATE finishes SET progress = 90 WHERE {finishes_of(day, "device = 'tablet'")}""",
+    "genre has turned null": lambda day: f"UPDATE impressions SET genre = NULL WHERE {on(day)}",
+}  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def three_weeks(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("weeks")).fill(days=22, last=ago(-15))
+    return project.configure(model={"kind": "disjoint"})
+
+
+@pytest.fixture
+def app(three_weeks, tmp_path):
+    """Healthy logs from six days before DAY to fifteen after."""
+    shutil.copytree(three_weeks.folder, tmp_path / "app")
+    return Project(tmp_path / "app", schema=False).configure(model={"kind": "disjoint"})
+
+
+@pytest.mark.parametrize("cause", FAULTS)
+def test_a_fault_holds_its_night_and_stays_out_of_later_windows(app, cause):
+    before = app.night(ago(1))
+    app.sql(FAULTS[cause](DAY))
+
+    with pytest.raises(BadData, match=cause):
+        app.night()
+    assert Policy.load(app.store).snapshot_id == before.snapshot
+    assert list(app.night(ago(-1)).left_out) == [DAY]
+    oldest_day = app.night(ago(-13)).snapshot
+    assert app.configure(model={"exclude_days": [DAY]}).night(ago(-13)).snapshot == oldest_day
+
+
+def test_a_held_night_exits_1_with_the_cause(app):
+    app.sql(FAULTS["genre has turned null"](DAY))
+    result = app.command("run", "--day", DAY, "--json")
+    assert (result.returncode, json.loads(result.stdout)["outcome"]) == (1, "held")
+    assert "genre has turned null" in result.stderr and "--accept-data" in result.stderr
+    assert not (app.store / "published").exists()
+
+
+def test_a_long_outage_never_becomes_the_norm(app):
+    outage = [ago(-day) for day in range(9)]
+    app.sql(";".join(FAULTS["for device = tablet:"](day) for day in outage))
+    with pytest.raises(BadData, match="tablet"):
+        app.night(outage[-1])
+    assert list(app.night(ago(-13)).left_out) == outage
+
+
+@pytest.mark.parametrize(
+    "cause", ["genre has turned null", "for device = tablet:", "impressions are missing from 15:00"]
+)
+def test_a_lasting_change_is_accepted_once_and_other_faults_still_hold(app, cause):
+    app.sql(";".join(FAULTS[cause](ago(-day)) for day in range(16)))
+    app.sql(f"""DELETE FROM finishes WHERE {finishes_of(ago(-2), "language = 'hi'")}""")
+
+    assert app.night(accept_data=True).left_out == {}
+    assert app.night(ago(-1)).left_out == {}
+    with pytest.raises(BadData, match="language = hi"):
+        app.night(ago(-2))
+    for later in (7, 13, 14, 15):
+        assert list(app.night(ago(-later)).left_out) == [ago(-2)]
+
+
+def test_a_mended_day_comes_back(app):
+    healthy = app.night(ago(-1)).snapshot
+    app.sql(f"UPDATE finishes SET progress = progress * 100 WHERE {finishes_of(DAY)}")
+    assert app.night(ago(-1)).snapshot != healthy
+    app.sql(f"UPDATE finishes SET progress = progress / 100 WHERE {finishes_of(DAY)}")
+    assert app.night(ago(-1)).snapshot == healthy
+    assert Policy.load(app.store).snapshot_id == healthy
+
+
+@pytest.mark.parametrize(
+    "today",
+    [
+        pytest.param({"visits": 900, "rate": 0.17}, id="holiday"),
+        pytest.param({"visits": 9000}, id="launch"),
+        pytest.param({"explore": 1}, id="only poor stories were shown"),
+    ],
+)
+def test_an_unusual_day_passes(project, today):
+    project.fill(days=4, last=ago(1)).fill(days=1, **today).fill(days=1, last=ago(-1))
+    assert project.night().left_out == project.night(ago(-1)).left_out == {}
+
+
+def test_the_day_that_logging_began_may_start_late(project):
+    project.fill().sql(f"DELETE FROM impressions WHERE shown_at < '{ago(2)} 14:00'")
+    assert project.night().left_out == {}
+
+
+def test_the_hour_that_the_clocks_skip_is_no_gap(project):
+    project.fill(days=10).configure(timezone="America/New_York")
+    record = project.night(ago(6))
+    assert (record.impressions, record.left_out) == (3000 * 23 // 24, {})
+
+
+def test_a_first_night_with_no_finish_log_is_held(project):
+    project.fill(days=1, visits=6000).sql("DELETE FROM finishes")
+    with pytest.raises(BadData, match="none for 6,000 impressions"):
+        project.night()
+
+
+def test_nothing_approved_holds_the_night_and_keeps_the_last_list(app):
+    app.night(ago(1))
+    app.sql("UPDATE stories SET status = 'ok'")
+    with pytest.raises(BadData, match="no approved story"):
+        app.night()
+    policy = Policy.load(app.store)
+    assert (policy.day, policy.choose({}, ["a"]).story_id) == (ago(1), "a")
+
+
+def test_a_day_that_cannot_be_converted_holds_only_itself(app):
+    app.sql(f"UPDATE impressions SET variant = IF(impression_id = '{DAY}-5', 'x', '1')")
+    source = "SELECT * REPLACE (CAST(variant AS INT) AS device) FROM impressions"
+    with pytest.raises(BadData, match="Could not convert string 'x'"):
+        app.configure(warehouse={"impressions": source}).night()
+    assert list(app.night(ago(-1)).left_out) == [DAY]
