@@ -29,12 +29,11 @@ def write_report(settings: Settings, path: str | os.PathLike[str] | None = None)
 
 def _destination(path: str | os.PathLike[str]) -> tuple[Files, str]:
     text = os.fspath(path)
-    if "://" in text:
-        folder, _, name = text.rpartition("/")
-        return Files(folder), name or REPORT_FILE
-    file = Path(text).expanduser().resolve()
-    if file.is_dir() or text.endswith("/"):
-        file /= REPORT_FILE
-    if file.suffix.lower() not in (".html", ".htm"):  # a slip must not replace the warehouse
-        raise SettingsError(f"{text} is not a folder, nor a name that ends in .html.")
-    return Files(file.parent), file.name
+    is_url = "://" in text
+    target = text.rstrip("/") if is_url else Path(text).expanduser().resolve().as_posix()
+    if text.endswith("/") or (not is_url and Path(target).is_dir()):
+        return Files(target), REPORT_FILE
+    folder, _, name = target.rpartition("/")
+    if not name.lower().endswith((".html", ".htm")):  # a slip must not replace the warehouse
+        raise SettingsError(f"The report cannot be called {name}. Give a name that ends in .html.")
+    return Files(folder), name

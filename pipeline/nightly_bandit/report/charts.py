@@ -41,7 +41,6 @@ _STYLE = {
     "ytick.labelcolor": FAINT,
     "ytick.major.size": 0,
     "lines.linewidth": 1.7,
-    "lines.markersize": 3.5,
     "lines.markeredgewidth": 0,
 }
 
@@ -140,7 +139,8 @@ def _days(axes: Axes, days: Sequence[date]) -> Floats:
 
 
 def _line(axes: Axes, x: Floats, y: Floats, colour: str) -> None:
-    axes.plot(x, y, "o-", color=colour, clip_on=False)  # a dot shows a day between two gaps
+    dot = 6 if len(x) < 8 else 3.5  # without dots, a day between two gaps would not show
+    axes.plot(x, y, "o-", color=colour, markersize=dot, clip_on=False)
 
 
 def _rates(axes: Axes, x: Floats, rates: Sequence[Rate], colour: str) -> None:

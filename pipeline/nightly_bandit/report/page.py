@@ -1,5 +1,6 @@
 """From the store to HTML. Jinja escapes every value, so users' text stays text."""
 
+import re
 from datetime import datetime
 
 import jinja2
@@ -55,9 +56,7 @@ def _templates() -> jinja2.Environment:
 
 
 def with_code(message: str) -> Markup:
-    """Messages put commands between backticks."""
-    parts = message.split("`")
-    if len(parts) % 2 == 0:
-        return Markup.escape(message)
+    """Messages put commands between backticks. Any other backtick may be part of an id."""
+    parts = re.split(r"(?<!\S)`([\w -]+)`(?![^\s.,])", message)
     wrappers = (Markup("{}"), Markup("<code>{}</code>"))
     return Markup().join(wrappers[n % 2].format(part) for n, part in enumerate(parts))
