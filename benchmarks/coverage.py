@@ -171,9 +171,7 @@ def live_test(
     variant = (rng.random(readers)[reader] < share * (1 + (day >= 7))).astype(np.intp)
     rate = appetite[reader] * rng.uniform(0.7, 1, days)[day] * (1 + lift * variant)
     finishes = rng.binomial(shows[day, reader], np.minimum(rate, 1))
-    return ReaderDays(
-        day, variant, reader, shows[day, reader].astype(float), finishes.astype(float)
-    )
+    return ReaderDays(day, variant, reader, shows[day, reader], finishes)
 
 
 def ever_called(rows: ReaderDays) -> bool:

@@ -14,6 +14,8 @@ from nightly_bandit.evaluation.results import Estimate, Evaluation
 from nightly_bandit.evaluation.variants import live_test
 from nightly_bandit.job import Job
 
+_SAME_POLICY = 0.999  # its weights are then all but equal
+
 
 def evaluate(job: Job, first: date | None = None, last: date | None = None) -> Evaluation:
     """Writes nothing."""
@@ -27,6 +29,7 @@ def evaluate(job: Job, first: date | None = None, last: date | None = None) -> E
         evidence.add(day, replay)
         job.forget(before=day - timedelta(settings.model.window_days))
 
+    job.forget(before=date.max)
     notes: list[str] = []
     live = live_test(job, [day for day in days if day not in left_out], notes)
     common: dict[str, Any] = {"first": days[0], "last": days[-1], "days_left_out": left_out}
@@ -37,6 +40,9 @@ def evaluate(job: Job, first: date | None = None, last: date | None = None) -> E
         return Evaluation(**common, verdict="not enough data", live=live, notes=notes)
 
     comparisons = [evidence.compare(name) for name in scores.leads]
+    ours = scores.values[CONFIGURED]
+    if ours.effective_sample_size > _SAME_POLICY * ours.visits and not ours.weights_are_off:
+        notes.append("Your settings choose as the logged policy did. Change one to test it.")
     is_uniform = not bucket.fault if bucket.visits else None
     return Evaluation(
         **common,

@@ -18,8 +18,8 @@ class ReaderDays:
     day: Ints
     variant: Ints
     reader: Ints
-    shows: Floats
-    finishes: Floats
+    shows: Ints
+    finishes: Ints
 
     def __getitem__(self, rows: Bools) -> "ReaderDays":
         return ReaderDays(*(column[rows] for column in vars(self).values()))
@@ -41,10 +41,10 @@ def difference(
     share on a good day does not flatter it.
     """
     rows = rows[(rows.variant == variant) | (rows.variant == control)]
-    arm, days = (rows.variant == control).astype(np.intp), rows.day.max(initial=0) + 1
+    days = int(rows.day.max(initial=0)) + 1
+    cell = (rows.variant == control) * days + rows.day  # of an array of [arms, days]
     shows, finishes = (
-        np.bincount(arm * days + rows.day, each, 2 * days).reshape(2, days)
-        for each in (rows.shows, rows.finishes)
+        np.bincount(cell, each, 2 * days).reshape(2, days) for each in (rows.shows, rows.finishes)
     )
     both = shows.min(axis=0) > 0
     if not both.any():
@@ -57,12 +57,10 @@ def difference(
     # A small variant may show little spread by luck, so its variance is at least what both imply.
     pooled = (finishes.sum(axis=0) + 0.5 / days) / (shows.sum(axis=0) + 1 / days)
     coin = shows * pooled * (1 - pooled)
-    clustering = (
-        _squares(rows, both[rows.day].astype(float), pooled[rows.day]) / coin[:, both].sum()
-    )
-    signed = (per_visit * [[1], [-1]])[arm, rows.day]
+    clustering = _squares(rows, cell, np.array([both] * 2), np.array([pooled] * 2))
+    clustering /= coin[:, both].sum()
     variance = max(
-        _squares(rows, signed, (finishes / shows)[arm, rows.day]),
+        _squares(rows, cell, per_visit * [[1], [-1]], finishes / shows),
         max(clustering, 1) * (per_visit**2 * coin).sum(),
     )
     looks, value = int(both.sum()), float(rates[0] - rates[1])
@@ -77,9 +75,11 @@ def daily_z(looks: int, error_rate: float) -> float:
     return float(np.sqrt((1 + 1 / mixed) * np.log((1 + mixed) / error_rate**2)))
 
 
-def _squares(rows: ReaderDays, weight: Floats, rate: Floats) -> float:
+def _squares(rows: ReaderDays, cell: Ints, weights: Floats, rates: Floats) -> float:
     """The sum over units of their weighted surprise, squared."""
-    surprise = weight * (rows.finishes - rate * rows.shows)
+    surprise = (rows.finishes - rates.take(cell) * rows.shows) * weights.take(cell)
     by_reader = np.bincount(rows.reader - NO_READER, surprise)[1:]
-    by_visit = weight**2 * (rows.finishes * (1 - 2 * rate) + rows.shows * rate**2)
-    return float(by_reader @ by_reader + by_visit[rows.reader == NO_READER].sum())
+    alone = rows.reader == NO_READER
+    weight, rate = weights.take(cell[alone]), rates.take(cell[alone])
+    by_visit = weight**2 * (rows.finishes[alone] * (1 - 2 * rate) + rows.shows[alone] * rate**2)
+    return float(by_reader @ by_reader + by_visit.sum())

@@ -1,6 +1,6 @@
 """The live comparison: finish rates of the variants that the app logged."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 
 import numpy as np
@@ -33,7 +33,7 @@ def live_test(job: Job, days: Sequence[date], notes: list[str]) -> LiveTest | No
     if not 1 < len(names) <= MOST_VARIANTS:
         return None
     by_reader = job.warehouse.has("reader_id")
-    rows = _rows([_read(job, day, True) if by_reader else totals[day] for day in totals], names)
+    rows = _rows((_read(job, day, True) if by_reader else totals[day] for day in totals), names)
     if len(names) > 2 and names[0] == "":  # a lone named variant is compared with everyone else
         rows = rows[rows.variant > 0]
 
@@ -63,25 +63,27 @@ def _read(job: Job, day: date, by_reader: bool) -> pa.Table:
     job.progress(f"Comparing the variants of {day}")
     texts = ["variant", "reader_id"][: 1 + by_reader]
     schema = pa.schema(
-        dict.fromkeys(texts, pa.string()) | dict.fromkeys(["shows", "finishes"], pa.float64())
+        dict.fromkeys(texts, pa.string()) | dict.fromkeys(["shows", "finishes"], pa.int64())
     )
     batches = job.warehouse.query("variants.sql", day, texts, by_reader=by_reader)
     return pa.Table.from_batches((batch.cast(schema) for batch in batches), schema)
 
 
-def _rows(days: list[pa.Table], names: list[str]) -> ReaderDays:
-    table = pa.concat_tables(days)
-    reader = np.full(len(table), NO_READER)
-    if "reader_id" in table.column_names:
-        ids = table["reader_id"].combine_chunks()
-        reader = np.where(pc.equal(ids, ""), NO_READER, ids.dictionary_encode().indices)
-    return ReaderDays(
-        np.arange(len(days), dtype=np.int32).repeat([len(day) for day in days]),
-        pc.index_in(table["variant"], pa.array(names)).to_numpy(),
-        reader,
-        table["shows"].to_numpy(),
-        table["finishes"].to_numpy(),
-    )
+def _rows(days: Iterable[pa.Table], names: list[str]) -> ReaderDays:
+    """Readers are numbered a day at a time, so that each id is held only once."""
+    known, parts = pa.array([""]), []  # a blank id comes first, and so is NO_READER
+    for day, table in enumerate(days):
+        ids = table["reader_id"] if "reader_id" in table.column_names else pa.repeat("", len(table))
+        known = pa.chunked_array([known, pc.unique(ids)]).unique()
+        parts.append(
+            [
+                np.full(len(table), day, np.int16),
+                pc.index_in(table["variant"], pa.array(names)).to_numpy().astype(np.int8),
+                pc.index_in(ids, known).to_numpy() + NO_READER,
+                *(table[name].to_numpy().astype(np.int32) for name in ("shows", "finishes")),
+            ]
+        )
+    return ReaderDays(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _readers(rows: ReaderDays, variant: int) -> Ints:
