@@ -5,6 +5,7 @@ from sklearn.linear_model import LinearRegression
 from benchmarks.coverage import ever_called, live_test
 from nightly_bandit.cli.evaluate import evaluation_text
 from nightly_bandit.evaluation.sequential import NO_READER, ReaderDays, daily_z, difference
+from tests.support import REPOSITORY
 from tests.support.known_logs import covers, evaluated, known_logs, write
 
 
@@ -109,3 +110,21 @@ def test_a_real_gain_is_found():
     rng = np.random.default_rng(1)
 
     assert all(ever_called(live_test(5000, 0.25, rng, lift=0.5)) for _ in range(5))
+
+
+def test_the_guides_split_runs_and_keeps_each_reader_in_one_variant(project, monkeypatch):
+    guide = (REPOSITORY / "docs" / "live-comparison.md").read_text()
+    settings, code = (guide.split(f"```{kind}\n")[1].split("```")[0] for kind in ("toml", "python"))
+    project.fill(days=1, visits=300).night()
+    project.config.write_text(settings)
+    project.night()
+    monkeypatch.chdir(project.folder)
+    app, context = {}, {"language": "hi", "hour": 9, "genre": "myth", "device": "phone"}
+
+    exec(code, app)
+    rows = [app["choose"](visit % 1000, visit, context, ["a", "b"]) for visit in range(2000)]
+
+    variants = [row["variant"] for row in rows]
+    assert variants[:1000] == variants[1000:]
+    assert variants.count("candidate") == pytest.approx(200, abs=50)
+    assert len({(row["variant"], row["snapshot_id"]) for row in rows}) == 2

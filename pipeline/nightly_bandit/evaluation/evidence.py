@@ -94,7 +94,7 @@ class Evidence:
         if reader.days_without_candidates:
             notes.append(
                 f"There are no candidates on {span(reader.days_without_candidates)}, so every "
-                "visit is taken to have been offered all the stories in use."
+                "visit is taken to be offered all the stories in use. If it was not, log them."
             )
         if reader.withheld:
             some = ", ".join(sorted(reader.withheld)[:5]) + " ..." * (len(reader.withheld) > 5)

@@ -45,8 +45,10 @@ def tune(
                 "to confirm on. Give an earlier --from, or wait."
             )
         searched, later = train_test_split(days, test_size=len(days) // 2, shuffle=False)
-        trials, notes = _trials(job, searched, settings, _candidates(current))
-        best = next((t for t in trials if t.explores_enough and t.gain.value > 0), None)
+        begun = min(day for day, log in job.logs.items() if len(log.shows))
+        candidates = _candidates(current, history_days=(searched[-1] - begun).days)
+        trials, notes = _trials(job, searched, settings, candidates)
+        best = next((t for t in trials if t.explores_enough and _is_ahead(t)), None)
         confirmation = None
         if best:
             (confirmed,), more_notes = _trials(job, later, settings, [best.model])
@@ -67,22 +69,26 @@ def tune(
     )
 
 
-def describe(model: Changes) -> str:
+def _describe(model: Changes) -> str:
     return ", ".join(f"{key} {value}" for key, value in model.items() if value is not None)
 
 
-def _candidates(current: Changes) -> list[Changes]:
-    """Those that change least come first, and so win ties."""
+def _candidates(current: Changes, history_days: int) -> list[Changes]:
+    """The defaults, then those that change least, which so win ties."""
     grid = [_DEFAULTS | point for point in ParameterGrid(_GRID)]
     grid += [{**current, "window_days": days} for days in _WINDOWS]
-    distinct = {describe(each): each for each in grid if each != current}
-    return sorted(distinct.values(), key=lambda each: sum(each[k] != current[k] for k in _KEYS))
+    grid.sort(key=lambda each: sum(each[key] != current[key] for key in _KEYS))
+    distinct: dict[str, Changes] = {}
+    for each in (current, _DEFAULTS, *grid):  # windows longer than the logs are all alike
+        alike = _describe({**each, "window_days": min(each["window_days"], history_days)})
+        distinct.setdefault(alike, each)
+    return list(distinct.values())[1:]
 
 
 def _trials(
     job: Job, days: Sequence[date], settings: Settings, candidates: Sequence[Changes]
 ) -> tuple[list[Trial], list[str]]:
-    named = {describe(changes): changes for changes in candidates}
+    named = {_describe(changes): changes for changes in candidates}
     rivals = {name: (POLICIES[CONFIGURED], _with(settings, each)) for name, each in named.items()}
     evidence = Evidence(job, days, settings, rivals)
     for day in days:
@@ -91,7 +97,7 @@ def _trials(
         raise refusal
     visits = evidence.scores.values[CONFIGURED].visits
     share = {name: planned / visits for name, planned in evidence.scores.exploring.items()}
-    by_default = share.get(describe(_DEFAULTS), share[CONFIGURED])
+    by_default = share.get(_describe(_DEFAULTS), share[CONFIGURED])
     least = min(share[CONFIGURED], _LEAST_EXPLORATION * by_default)
     trials = [
         Trial(
@@ -103,7 +109,12 @@ def _trials(
         for name, changes in named.items()
     ]
     # About one standard error below the estimate, so that a wild one does not win by luck.
-    return sorted(trials, key=lambda t: -round(t.gain.value + t.gain.low, 12)), evidence.notes
+    trials.sort(key=lambda t: (not _is_ahead(t), -round(t.gain.value + t.gain.low, 12)))
+    return trials, evidence.notes
+
+
+def _is_ahead(trial: Trial) -> bool:
+    return trial.gain.value > 1e-12
 
 
 def _with(settings: Settings, changes: Changes) -> Settings:
