@@ -41,7 +41,7 @@ def shuttle(folder: Path) -> Labelled:
 
 
 def reward(data: Labelled, batch: int, seed: int, batches: int = BATCHES, **model: object) -> float:
-    """The mean reward with a refit after each batch, under the default window, bucket and budget."""
+    """The mean reward with a refit after each batch, and the default window and budget."""
     settings = Settings.model_validate(
         {"features": {"context": list(data.contexts)}, "model": model}
     )

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from nightly_bandit.categorical import Floats, Ints
 from nightly_bandit.counts import Counts
 from nightly_bandit.features import Contexts
-from nightly_bandit.fitted import StoryFeatures
+from nightly_bandit.fitted import Model, StoryFeatures
 from nightly_bandit.model import fit
 from nightly_bandit.serving.score import Scorer
 from nightly_bandit.serving.weigh import Exploration, Plan, best, evenly, weigh, within_budget
@@ -52,7 +52,10 @@ class History(NamedTuple):
 
 def linucb(days: Sequence[Counts], stories: Stories, settings: Settings) -> Planner:
     """The configured policy: what `Policy` would serve from that night's snapshot."""
-    model = fit(days, stories, settings)
+    return serving(fit(days, stories, settings), stories, settings)
+
+
+def serving(model: Model, stories: Stories, settings: Settings) -> Planner:
     scorer = Scorer(model, stories)
     exploration = Exploration(settings.exploration.budget, settings.exploration.random_share)
     return lambda *visits: weigh(scorer.score_visits(*visits), model, exploration)

@@ -128,5 +128,4 @@ class Model:
     covariance: Floats  # [stories, triangle]: the upper triangle, row by row
     shared: SharedPart
     alpha: float
-    pace: float  # hybrid: a candidate's probability for each width by which its bound leads
     learned: Mapping[str, Any]  # the strengths that the fit used, for people to read

@@ -51,7 +51,6 @@ def fit_disjoint(days: Sequence[Counts], settings: Settings) -> Model:
             own_variance=np.full(size, 1 / ridge),
         ),
         alpha=alpha,
-        pace=0.0,
         learned={"ridge": ridge},
     )
 

@@ -16,8 +16,7 @@ from nightly_bandit.model.table import Table
 from nightly_bandit.settings import Settings
 
 HOURS_PER_ENTRY = 3
-ALPHA = 1.4
-PACE = 0.06
+ALPHA = 1.0
 TRIAL_SHOWS = 100
 TRIAL_DAYS = 12  # short of the window, so that a story whose trial has left it gets no second one
 _MOST_ROUNDS = 8
@@ -54,7 +53,6 @@ def fit_hybrid(
         covariance=covariance,
         shared=_for_new_stories(joint, encoder, data.overall),
         alpha=ALPHA if settings.model.alpha is None else settings.model.alpha,
-        pace=PACE,
         learned={
             "noise": round(data.noise, 3),
             "fade": fade,

@@ -85,7 +85,7 @@ def weigh(scores: Scores, model: Model, exploration: Exploration) -> Plan:
     at_random, stretch = exploration.bucket / _count(offered), exploration.stretch
     # A candidate gains as its upper bound passes the leader's mean, counted in its own widths.
     wanted = model.alpha - behind / (_turned(scores.width) + 1e-100)
-    wanted *= model.pace * stretch
+    wanted *= MOST_PER_STORY * stretch
     owed = _turned(scores.on_trial) * _at_least_0((TRIAL_SHARE - at_random) * stretch)
     most = _at_least_0((MOST_PER_STORY - at_random) * stretch)
     wanted = np.minimum(np.maximum(wanted, owed), most)
@@ -111,8 +111,10 @@ def _plan(
 ) -> Plan:
     """`wanted` is what each candidate but the leaders asks for. The `owed` part is cut last."""
     bucket, leading, spent = exploration.bucket, _count(leaders), _total(wanted)
-    room = (exploration.budget - bucket + at_random * leading) * exploration.stretch
-    room = _WHOLE - _at_least_0(_WHOLE - room * (1 - TIE))  # rounding must not pass the budget
+    room: Any = _WHOLE
+    if exploration.budget < 1:
+        allowed = (exploration.budget - bucket + at_random * leading) * exploration.stretch
+        room -= _at_least_0(room - allowed * (1 - TIE))  # rounding must not pass the budget
     if np.count_nonzero(spent > room):
         owed = np.minimum(owed, wanted)
         kept = _cut(owed, room)

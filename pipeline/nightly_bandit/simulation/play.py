@@ -56,13 +56,13 @@ def play(
     players = {name: _Player(app, learner, settings) for name, learner in policies.items()}
     for day in range(app.days):
         on_day(day)
-        for batch in _batches(app, day, refit_hours):
+        for batch in batches(app, day, refit_hours):
             for player in players.values():
                 player.serve(batch, refit=batch.hour % refit_hours == 0)
     return {name: player.run for name, player in players.items()}
 
 
-def _batches(app: App, day: int, refit_hours: int) -> Iterator[Batch]:
+def batches(app: App, day: int, refit_hours: int) -> Iterator[Batch]:
     visits = app.visits(day)
     rankings = np.where(app.approved[visits.rankings], visits.rankings, NO_STORY)
     hours = [hour for hour in range(24) if hour == 0 or (24 * day + hour) % refit_hours == 0]
