@@ -10,6 +10,12 @@ from nightly_bandit import Policy
 from nightly_bandit.health.figures import Health, Rate
 from tests.support.project import DAY, LEADERS, ago, ordinary_day
 
+BARE_SOURCES = {
+    "impressions": "SELECT impression_id, shown_at, story_id FROM impressions",
+    "finishes": "SELECT impression_id, finished_at FROM finishes",
+    "stories": "",
+}
+
 
 def health_of(project, day=DAY):
     record = project.night(day, accept_data=True)
@@ -265,11 +271,7 @@ def test_a_sample_of_readers_does_not_favour_the_regulars(project):
 
 def test_absent_optional_columns_leave_their_figures_out(project):
     project.fill(days=2, visits=300).configure(
-        warehouse={
-            "impressions": "SELECT impression_id, shown_at, story_id FROM impressions",
-            "finishes": "SELECT impression_id, finished_at FROM finishes",
-            "stories": "",
-        },
+        warehouse=BARE_SOURCES,
         features={"context": ["hour"]},
     )
 

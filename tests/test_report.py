@@ -31,6 +31,7 @@ from nightly_bandit.settings import Settings
 from nightly_bandit.store import Files, Publication, Snapshots
 from nightly_bandit.store.records import Records
 from tests.support.project import DAY, ago
+from tests.test_health import BARE_SOURCES
 
 MORNING = datetime.combine(ago(-1), time(8), UTC)
 
@@ -171,13 +172,19 @@ def test_a_night_without_health_figures_still_has_a_page(settings):
     assert "This night has no health figures" in page
 
 
+def test_logs_that_are_all_random_have_no_policy_to_compare(project):
+    project.fill(days=1, visits=300).sql("UPDATE impressions SET random_bucket = TRUE")
+    record = project.night()
+
+    page = words(render(project.settings, MORNING))
+
+    assert f"in the random bucket, and readers finished {record.finishes / 300:.1%}." in page
+    assert "every show was random" in page
+
+
 def test_the_command_needs_only_the_store_and_shows_a_rollback(project):
     project.fill(days=2, visits=300).configure(
-        warehouse={
-            "impressions": "SELECT impression_id, shown_at, story_id FROM impressions",
-            "finishes": "SELECT impression_id, finished_at FROM finishes",
-            "stories": "",
-        },
+        warehouse=BARE_SOURCES,
         features={"context": []},
     )
     first = project.night(ago(1))

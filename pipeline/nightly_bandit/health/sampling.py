@@ -8,4 +8,4 @@ from nightly_bandit.daylog import DayLog
 
 def stride(log: DayLog, most: int) -> int:
     """Keeps about `most` visits or fewer, even where times are whole seconds or minutes."""
-    return next(n for n in count(ceil(log.shows.sum() / most)) if gcd(n, 60) == 1)
+    return next(n for n in count(ceil(int(log.shows.sum()) / most)) if gcd(n, 60) == 1)

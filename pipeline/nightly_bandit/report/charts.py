@@ -94,7 +94,8 @@ def finish_rates(axes: Axes, periods: Sequence[Totals]) -> None:
 def returns(axes: Axes, weeks: Sequence[Totals]) -> None:
     x = _days(axes, [week.first for week in weeks])
     _rates(axes, x, [week.returned for week in weeks], MAIN)
-    _from_zero(axes)
+    # Not from zero: a drift of one point matters, and would not show.
+    axes.set_ylim(max(axes.dataLim.y0 - 0.01, 0), min(axes.dataLim.y1 + 0.01, 1))
 
 
 @_chart
