@@ -37,8 +37,7 @@ class SquareCB:
     def __call__(self, days: Sequence[Counts], stories: Stories, settings: Settings) -> Planner:
         for day in days:
             if day.day > self._learned:
-                lines = (f"{cost} {shown}\n" for cost, shown in _events(day, stories))
-                self._data.write_text("".join(lines))
+                self._data.write_text("\n".join([*_events(day, stories), ""]))
                 files = f"-d {self._data} -i {self._model} -f {self._model}"
                 Workspace(f"{self.options} {files}").finish()
                 self._learned = day.day
@@ -80,9 +79,9 @@ def check(day: Counts, stories: Stories) -> float:
     own = Workspace(
         f"{rival.options} --cb_explore_adf --squarecb --gamma_scale 300 --gamma_exponent 0"
     )
-    for cost, shown in _events(day, stories):
-        reader, story = shown.split(" |")
-        own.learn([f"shared {reader}", f"0:{cost}:1 |{story}"])
+    for event in _events(day, stories):
+        cost, reader, story = event.split(" |")
+        own.learn([f"shared |{reader}", f"0:{cost}:1 |{story}"])
     ids = day.story.values[:20]
     theirs = [
         own.predict([f"shared {reader}", *(_story(story, stories) for story in ids)])
@@ -93,11 +92,11 @@ def check(day: Counts, stories: Stories) -> float:
     return float(np.abs(ours - theirs).max())
 
 
-def _events(day: Counts, stories: Stories) -> list[tuple[int, str]]:
+def _events(day: Counts, stories: Stories) -> list[str]:
     """Each impression's cost and features, shuffled."""
     described = day.story.map(lambda story: _story(story, stories)).tolist()
     shown = [f"{a} {b}" for a, b in zip(_readers(day.contexts), described, strict=True)]
-    events = [(cost, each) for cost in (-1, 0) for each in shown]
+    events = [f"{cost} {each}" for cost in (-1, 0) for each in shown]
     repeats = np.concatenate([day.finishes, day.shows - day.finishes]).astype(int)
     order = np.random.default_rng(0).permutation(np.arange(len(events)).repeat(repeats))
     return [events[index] for index in order.tolist()]

@@ -8,15 +8,16 @@ import sys
 from datetime import date, timedelta
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nightly_bandit.baselines import linucb
 from nightly_bandit.categorical import Categorical
 from nightly_bandit.cli.common import table
 from nightly_bandit.counts import Counts
-from nightly_bandit.features import Contexts
+from nightly_bandit.features import Contexts, as_levels
 from nightly_bandit.serving.select import pick
 from nightly_bandit.settings import Settings
 
@@ -61,9 +62,9 @@ def reward(data: Labelled, batch: int, seed: int, batches: int = BATCHES, **mode
     return float(np.mean(earned))
 
 
-def _labelled(columns: np.ndarray, label: np.ndarray) -> Labelled:
-    contexts = {
-        f"column{number}": Categorical.of((value,) for value in column.astype(str).tolist())
+def _labelled(columns: NDArray[Any], label: NDArray[Any]) -> Labelled:
+    contexts: Contexts = {
+        f"column{number}": Categorical.of(as_levels(value, False) for value in column.tolist())
         for number, column in enumerate(columns)
     }
     return Labelled(contexts, Categorical.of(label.astype(str).tolist()))

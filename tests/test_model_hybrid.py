@@ -144,6 +144,21 @@ def test_a_story_gets_no_credit_for_a_good_day():
     assert lucky == pytest.approx(usual, rel=0.05)
 
 
+def test_two_unlike_days_are_not_a_trend():
+    days = logs(lambda s, c, day: [0.1, 0.15][day], range(8), [{}], shows=50_000, days=2)
+    mean = scores(fit(days, {}, settings_for()), {}, ["0", "new"]).mean
+    assert mean == pytest.approx([0.125, 0.125], abs=0.01)
+
+
+def test_a_leader_that_collapses_is_dropped():
+    def rate(story, context, day):
+        return 0.1 if story else 0.2 if day < 12 else 0.04
+
+    model = fit(logs(rate, range(30), [{}], shows=5000, days=14), {}, settings_for())
+    collapsed, steady = scores(model, {}, ["0", "1"]).mean
+    assert collapsed < steady
+
+
 def test_a_trial_lasts_until_100_shows_and_is_not_repeated():
     first = counts([("old", {}, 5, 0)], date(2026, 3, 1))
     last = counts([("new", {}, 99, 0), ("tried", {}, 100, 0)], date(2026, 3, 14))

@@ -31,7 +31,7 @@ def fit_disjoint(days: Sequence[Counts], settings: Settings) -> Model:
     table = Table(days, settings.features)
     stories, size = len(table.story.values), table.size
     gram = np.zeros((stories, size, size))
-    (moment,) = table.add_sums(table.shows, gram, table.finishes)
+    (moment,) = table.add_sums(table.per_cell(table.shows), gram, table.per_cell(table.finishes))
     alpha, ridge = _alpha_and_ridge(table, gram, settings)
     weights, covariance = solve_ridges(gram, moment, ridge)
     nothing = np.zeros(0, np.intp)

@@ -49,7 +49,8 @@ def choose_fade(data: Logistic, f: Floats, prior: Prior) -> float:
         weight = data.day_weight * fade ** np.arange(-1, data.table.span - 1)
         weight[0] = 0
         step = data.step_to(Joint(data.systems(weight), f, prior).weights)[last]
-        return step - float(np.average(step, weights=variance))  # the day's lift is not at issue
+        step -= np.average(step, weights=variance)  # the day's lift is not at issue
+        return step
 
     chosen, held = FADES[0], predict(FADES[0])
     for fade in FADES[1:]:

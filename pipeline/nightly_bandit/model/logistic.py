@@ -32,20 +32,21 @@ class Logistic:
         pull = 2 / (rate * (1 - rate))
         rates = (story.total(table.finishes) + pull * rate) / (story.total(table.shows) + pull)
         self._set(np.log(rates / (1 - rates))[story.codes] - self.overall)
+        self._move(0.0)
 
     def systems(self, day_weight: Floats) -> Systems:
-        table, scale = self.table, self.table.by_row(day_weight / self.noise)
-        weight = self.variance * scale
-        response = (
-            weight * (self._log_odds - self.table.by_row(self.day_lift)) + self.residual * scale
-        )
-        aged = weight * self.age
+        table, scale = self.table, day_weight / self.noise
+        weight = self.variance * table.by_row(scale)
+        response = self.residual * table.by_row(scale)
+        response += weight * (self._log_odds - table.by_row(self.day_lift))
+        age_moment = table.story.total(response * self.age)
+        response, aged = table.per_cell(response), weight * self.age
         gram = np.zeros((len(table.story.values), table.size + 1, table.size + 1))
-        sides = response, aged, response * self.age, aged * self.age
-        moment, by_age, age_moment, age_gram = table.add_sums(weight, gram[:, :-1, :-1], *sides)
+        gram[:, -1, -1] = table.story.total(aged * self.age)
+        weight, aged = table.per_cell(weight), table.per_cell(aged)
+        moment, by_age = table.add_sums(weight, gram[:, :-1, :-1], response, aged)
         gram[:, -1, :-1] = gram[:, :-1, -1] = by_age
-        gram[:, -1, -1] = age_gram[:, 0]
-        return Systems(gram, np.column_stack([moment, age_moment[:, 0]]))
+        return Systems(gram, np.column_stack([moment, age_moment]))
 
     def step_to(self, weights: Floats) -> Floats:
         """How far each row's log-odds are from those that `weights` give."""
@@ -58,23 +59,24 @@ class Logistic:
         """Take that step, and refit the lifts and the noise. Returns the step's typical length."""
         step = self.step_to(weights).clip(-_LONGEST_STEP, _LONGEST_STEP)
         length = np.sqrt(np.dot(step**2, self.variance) / (self.variance.sum() + 1e-12))
-        lift = self._lifts(self.residual - self.variance * step)
-        self._set(self._log_odds + step + self.table.by_row(lift - self.day_lift))
-        self.day_lift = lift
+        self._move(step)
         damped = self.table.by_row(self.day_weight) / (1 + self.variance)  # huge counts count once
         found, expected = np.dot(self.residual**2, damped), np.dot(self.variance, damped)
         self.noise = max(1.0, float((found + 10) / (expected + 10)))
         return float(length)
 
-    def _lifts(self, residual: Floats) -> Floats:
-        """A weekend lifts every story. A steady trend is left to the ages, which carry it on."""
-        information = self.table.per_day(self.variance) + _DAY_RIDGE
-        pull = self.table.per_day(residual) - _DAY_RIDGE * self.day_lift
-        lift: Floats = self.day_lift + (pull / information).clip(-1, 1)
-        line = np.vander(np.arange(len(lift)), 2)
+    def _move(self, step: Floats | float) -> None:
+        """Also refits the lifts: a weekend lifts every story, and is to the credit of none."""
+        table = self.table
+        information = table.per_day(self.variance) + _DAY_RIDGE
+        pull = table.per_day(self.residual - self.variance * step) - _DAY_RIDGE * self.day_lift
+        lift = self.day_lift + (pull / information).clip(-1, 1)
+        # A trend that lasts over a week is left to the ages, which carry it into tomorrow.
+        line = np.vander(np.arange(table.span), 2 if table.span > 7 else 1)
         root = np.sqrt(information * self.day_weight)
         lift -= line @ np.linalg.lstsq(line * root[:, None], lift * root)[0]
-        return lift
+        self._set(self._log_odds + step + table.by_row(lift - self.day_lift))
+        self.day_lift = lift
 
     def _set(self, log_odds: Floats) -> None:
         rate = 1 / (1 + np.exp(-self.overall - log_odds))

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from nightly_bandit.categorical import Floats, Ints
+from nightly_bandit.categorical import Categorical, Floats, Ints
 from nightly_bandit.features import HOUR, MISSING
 from nightly_bandit.fitted import StoryEncoder, Terms
 from nightly_bandit.model.joint import Joint, Prior
@@ -85,8 +85,9 @@ class Strengths:
         self.shared = np.where(self.shared > 0, stepped, 0)
         if self._own_is_fixed:
             return 0.0
-        squares = np.bincount(self._context_group, (joint.own_weights**2).sum(0), len(self.own))
-        freedom = np.bincount(self._context_group, joint.own_freedom(), len(self.own))
+        entries = Categorical(range(len(self.own)), self._context_group)
+        squares = entries.total((joint.own_weights**2).sum(axis=0))
+        freedom = entries.total(joint.own_freedom())
         # With few stories one feature says little, so each is drawn toward all the features.
         guess, before = self._own_guess.copy(), self.own
         guess[1:-1] = _step(squares[1:-1].sum(), freedom[1:-1].sum(), guess[1:-1])

@@ -27,10 +27,10 @@ class Table:
         self.finishes = np.concatenate([[], *(day.finishes for day in days)])
         self._day = np.array([(days[-1].day - day.day).days for day in days], np.intp)
         self._rows = np.array([len(day.shows) for day in days], np.intp)
-        self.days_ago = self._day.repeat(self._rows)  # counted from the last day with shows
+        # Counted from the last day with shows.
+        self.days_ago = self._day.astype(np.int32).repeat(self._rows)
         self.span = 1 + int(self._day.max(initial=0))
-        story = Categorical.concat([day.story for day in days]).canonical()
-        self.story = Categorical(story.values, story.codes.astype(np.intp))  # indexes faster
+        self.story = Categorical.concat([day.story for day in days]).canonical()
 
         contexts = {
             name: Categorical.concat([day.contexts[name] for day in days])
@@ -55,14 +55,15 @@ class Table:
         self._refuse_if_huge(levels)
 
         example, self.cell = group_rows([self.story, *contexts.values()], len(self.story))
-        self._cell_story = self.story.codes[example]
+        self._cells = len(example)
+        self._cells_per_story = np.bincount(self.story.codes[example])
         self._x = self._indicators(contexts, example)
 
     def encoder(self, unseen_variance: Mapping[str, float]) -> Encoder:
         return Encoder(self.columns, self._multi_valued, unseen_variance)
 
     def per_cell(self, values: Floats) -> Floats:
-        return np.bincount(self.cell, values, len(self._cell_story)).astype(float, copy=False)
+        return np.bincount(self.cell, values, self._cells).astype(float, copy=False)
 
     def per_day(self, values: Floats) -> Floats:
         """Sums by `days_ago`."""
@@ -73,9 +74,8 @@ class Table:
         return per_day[self._day].repeat(self._rows)
 
     def add_sums(self, weight: Floats, gram: Floats, *values: Floats) -> Floats:
-        """Add each story's `sum(weight x x')` to `gram`; return `sum(value x)` for each value."""
-        root = np.sqrt(self.per_cell(weight))[:, None]
-        sides = np.array([self.per_cell(each) for each in values])
+        """Add each story's `sum(weight x x')` over cells to `gram`; return its `sum(value x)`s."""
+        root, sides = np.sqrt(weight)[:, None], np.array(values)
         sums = np.zeros((len(gram), len(values), self.size))
         for story, cells, x in self._runs():
             sums[story] += sides[:, cells] @ x
@@ -85,7 +85,7 @@ class Table:
 
     def predict(self, weights: Floats) -> Floats:
         """`x' weights[story]` for every row."""
-        cells = np.empty(len(self._cell_story))
+        cells = np.empty(self._cells)
         for story, run, x in self._runs():
             np.dot(x, weights[story], out=cells[run])
         return cells[self.cell]
@@ -96,7 +96,7 @@ class Table:
 
     @cached_property
     def _cells_by_story(self) -> list[tuple[int, slice]]:
-        ends = np.bincount(self._cell_story).cumsum().tolist()
+        ends = self._cells_per_story.cumsum().tolist()
         return [
             (story, slice(start, min(start + _ROWS_AT_ONCE, end)))
             for story, (first, end) in enumerate(zip([0, *ends], ends, strict=False))

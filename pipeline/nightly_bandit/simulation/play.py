@@ -69,7 +69,7 @@ def batches(app: App, day: int, refit_hours: int) -> Iterator[Batch]:
     edges = np.searchsorted(visits.second, 3600 * np.array([*hours, 24]))
     for hour, start, end in zip(hours, edges, edges[1:], strict=False):
         part = visits[start:end]
-        part = part[np.flatnonzero((rankings >= 0).any(axis=1)[part.ranking])]
+        part = part[np.flatnonzero(rankings.max(axis=1)[part.ranking] >= 0)]
         ranking = Categorical(range(len(rankings)), part.ranking)
         example, group = group_rows([*part.contexts.values(), ranking], len(part))
         part, offered = part[example], rankings[part.ranking[example]]
@@ -84,7 +84,15 @@ class _Player:
         self.app, self.learner, self.settings = app, learner, settings
         self.rng = np.random.default_rng([app.seed, 3])
         stories = len(app.stories)
-        self.run = Run(*np.zeros((4, app.days)), *np.zeros((2, stories)), np.full(stories, np.nan))
+        self.run = Run(
+            possible=np.zeros(app.days),
+            lost=np.zeros(app.days),
+            best_share=np.zeros(app.days),
+            exploration_share=np.zeros(app.days),
+            shows=np.zeros(stories),
+            offers=np.zeros(stories),
+            shows_when_due=np.full(stories, np.nan),
+        )
 
     def serve(self, batch: Batch, refit: bool) -> None:
         app, run, day = self.app, self.run, batch.day
