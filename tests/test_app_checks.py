@@ -1,0 +1,99 @@
+"""An app that misbehaves is noticed in its logs."""
+
+from datetime import UTC, datetime, time, timedelta
+
+import pytest
+
+from nightly_bandit import Policy
+from nightly_bandit.store import Files, Publication, Reviews, Snapshots
+from tests.support.project import DAY, STORIES, ago, ordinary_day
+
+TODAY = f"shown_at >= '{DAY}'"
+
+
+def at(day, hour):
+    return datetime.combine(day, time(hour), UTC)
+
+
+def findings(project):
+    return {finding.cause: finding for finding in project.night().findings}
+
+
+@pytest.mark.parametrize(("taken_down", "pages"), [(at(DAY, 12), True), (at(ago(-1), 0), False)])
+def test_a_story_shown_after_its_takedown_pages(project, taken_down, pages):
+    project.fill(days=1).approve("a", status="rejected")
+    Reviews(Files(project.store)).publish(taken_down, {"b": {}}, rejected={"a"})
+    found = findings(project)
+    assert [(f.severity, "takedown: a " in f.message) for f in found.values()] == [
+        ("page", True)
+    ] * pages
+
+
+@pytest.mark.parametrize(
+    ("refreshed", "pinned", "stale"), [(3, False, False), (23, False, True), (23, True, False)]
+)
+def test_an_app_that_stays_on_a_replaced_snapshot_is_noticed(project, refreshed, pinned, stale):
+    old, new = f"20260312-{'a' * 16}", f"20260313-{'b' * 16}"
+    snapshots = Snapshots(Files(project.store))
+    snapshots.publish(Publication(ago(2), at(ago(1), 2), old))
+    snapshots.publish(Publication(ago(1), at(DAY, 2), new))
+    if pinned:
+        snapshots.files.write(f"pins/20260314T030000000000Z_{old}", b"")
+    project.fill(days=1).sql(
+        f"UPDATE impressions SET snapshot_id = IF(HOUR(shown_at) < {refreshed}, '{old}', '{new}')"
+    )
+    assert list(findings(project)) == ["stale-snapshot"] * stale
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"), [("snapshot_id", "no-snapshot-id"), ("random_bucket", "no-random-bucket")]
+)
+def test_a_column_that_the_app_stops_filling_is_noticed(project, column, cause):
+    project.fill().sql(
+        "UPDATE impressions SET snapshot_id = 'x', random_bucket = impression_id LIKE '%00' OR impression_id LIKE '%50'"
+    )
+    assert findings(project) == {}
+    project.sql(f"UPDATE impressions SET {column} = NULL WHERE {TODAY}")
+    assert list(findings(project)) == [cause]
+
+
+def test_a_week_that_does_worse_than_random_is_noticed(project):
+    project.fill(explore=0.3).sql("UPDATE impressions SET random_bucket = story_id <> leader_id")
+    assert findings(project) == {}
+    project.sql("UPDATE impressions SET random_bucket = NOT random_bucket")
+    assert list(findings(project)) == ["below-random"]
+
+
+@pytest.mark.parametrize(
+    ("sent", "cause"),
+    [
+        (lambda context, at: context, None),
+        (lambda context, at: context | {"hour": at.hour}, "the app sends the UTC hour"),
+        (
+            lambda context, at: {k.replace("language", "lang"): v for k, v in context.items()},
+            "the app sends no language",
+        ),
+    ],
+)
+def test_recomputed_propensities_show_what_the_app_sends_wrongly(project, sent, cause):
+    project.fill(last=ago(1), visits=1000, explore=0.3).configure(
+        timezone="Asia/Kolkata", model={"kind": "disjoint"}
+    )
+    project.sql(f"DELETE FROM impressions WHERE shown_at >= '{ago(1)} 18:30'")
+    project.night(ago(1))
+    policy, (rows, finishes) = Policy.load(project.store), ordinary_day(DAY, visits=1000)
+    for row in rows:
+        row["shown_at"] -= timedelta(minutes=330)
+        context = {name: row[name] for name in ("language", "genre", "device")}
+        context["hour"] = row["shown_at"].astimezone(project.settings.zone).hour
+        row |= policy.choose(
+            sent(context, row["shown_at"]), STORIES, row["impression_id"]
+        ).log_row()
+    project.insert("impressions", rows)
+    project.insert(
+        "finishes",
+        [row | {"finished_at": row["finished_at"] - timedelta(minutes=330)} for row in finishes],
+    )
+
+    found = findings(project)
+    assert [cause in finding.message for finding in found.values()] == [True] * bool(cause)
