@@ -91,7 +91,7 @@ def test_the_order_of_rows_the_size_of_batches_and_todays_review_list_play_no_pa
     other = write(Project(tmp_path / "other"), rows[::-1])
     other.approve("b", "d", status="rejected")
     monkeypatch.setattr("nightly_bandit.warehouse.connection.BATCH_ROWS", 64)
-    monkeypatch.setattr(logged, "_CELLS_AT_ONCE", 8)
+    monkeypatch.setattr(logged, "CELLS_AT_ONCE", 8)
 
     second = evaluated(other)
 

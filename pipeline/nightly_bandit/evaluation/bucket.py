@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import chdtrc, ndtr
 
 from nightly_bandit.categorical import Floats
-from nightly_bandit.evaluation.logged import LoggedDay, bucket_chances
+from nightly_bandit.evaluation.candidates import bucket_chances
+from nightly_bandit.evaluation.logged import LoggedDay
 from nightly_bandit.serving.score import NO_STORY
 
 _FALSE_ALARMS = 3e-4  # for each of three tests
