@@ -1,0 +1,7 @@
+PORT ?= 8080
+
+.PHONY: airflow
+
+airflow: install  ## A local Airflow on loopback, over the demo's data
+	@test -f demo/report.html || $(BIN)/nightly-bandit demo demo
+	@$(BIN)/python -m nightly_bandit.airflow.deployment demo/nightly-bandit.toml .tools/airflow dags $(PORT)

@@ -1,11 +1,12 @@
 """The command line. Each command imports what it needs when it runs, so `--help` is quick."""
 
 import logging
+import os
 import sys
 
 import typer
 
-from nightly_bandit.cli import evaluate, night, report, setup, snapshots
+from nightly_bandit.cli import check, evaluate, night, report, setup, snapshots, status
 from nightly_bandit.cli.common import fail
 from nightly_bandit.errors import BanditError
 
@@ -21,10 +22,14 @@ for command in (setup.demo, setup.init, night.run, night.backfill, night.sync_st
 app.command()(evaluate.evaluate)
 app.command()(evaluate.tune)
 app.command()(report.report)
+app.command()(check.check)
+app.command()(status.status)
 app.add_typer(snapshots.app, name="snapshots")
 
 
 def main() -> None:
+    # The matrices are small and many: threads only slow them, most of all on a busy worker.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     notices = logging.getLogger("nightly_bandit")
     notices.addHandler(logging.StreamHandler())
     notices.propagate = False

@@ -1,0 +1,80 @@
+"""The warehouse and the alert routes, from Airflow Connections. Read by tasks, never at parsing."""
+
+from airflow.sdk import Connection
+from airflow.sdk.exceptions import AirflowNotFoundException
+from airflow.sdk.log import mask_secret
+from pydantic import SecretStr
+
+from nightly_bandit.errors import SettingsError
+from nightly_bandit.redaction import secrets_of
+from nightly_bandit.settings import Settings
+
+
+def with_warehouse(settings: Settings) -> Settings:
+    if conn_id := settings.airflow.warehouse_connection:
+        url = SecretStr(warehouse_url(_get(conn_id)))
+        warehouse = settings.warehouse.model_copy(update={"url": url})
+        settings = settings.model_copy(update={"warehouse": warehouse})
+    return _masked(settings)
+
+
+def with_routes(settings: Settings) -> tuple[Settings, list[str]]:
+    """Also a message for each Connection that is unusable: it must not silence the others."""
+    urls, unusable = {}, []
+    for name, conn_ids in (
+        ("urls", settings.airflow.alert_connections),
+        ("notify_urls", settings.airflow.notify_connections),
+    ):
+        urls[name] = getattr(settings.alerts, name)
+        for conn_id in conn_ids:
+            try:
+                urls[name] += (_route(conn_id),)
+            except SettingsError as error:
+                unusable.append(str(error))
+    alerts = settings.alerts.model_copy(update=urls)
+    return _masked(settings.model_copy(update={"alerts": alerts})), unusable
+
+
+def warehouse_url(connection: Connection) -> str:
+    """Built from the fields: `get_uri` names no SQLAlchemy dialect, and hooks drop `sslmode`."""
+    from sqlalchemy import URL
+
+    dialect = {"postgres": "postgresql"}.get(str(connection.conn_type), str(connection.conn_type))
+    query = {key: str(value) for key, value in connection.extra_dejson.items() if value != ""}
+    if dialect == "duckdb":
+        return f"duckdb:///{connection.host or connection.schema}"
+    database = connection.schema
+    if dialect == "trino" and "catalog" in query:
+        database = "/".join(filter(None, (query.pop("catalog"), database)))
+    url = URL.create(
+        dialect,
+        connection.login,
+        connection.password,
+        connection.host,
+        connection.port,
+        database,
+        query,
+    )
+    return url.render_as_string(hide_password=False)
+
+
+def _route(conn_id: str) -> SecretStr:
+    if not (url := _get(conn_id).password):
+        raise SettingsError(f"Put the Apprise URL in the password of the Connection {conn_id}.")
+    return SecretStr(url)
+
+
+def _get(conn_id: str) -> Connection:
+    try:
+        connection: Connection = Connection.get(conn_id)
+    except AirflowNotFoundException:
+        raise SettingsError(
+            f"Airflow has no Connection {conn_id}. Add it, or mend [airflow] in the settings."
+        ) from None
+    return connection
+
+
+def _masked(settings: Settings) -> Settings:
+    """Airflow masks only a Connection's own spelling of its password, and nothing in a file."""
+    mask_secret([*secrets_of(settings)])
+    return settings
