@@ -77,7 +77,7 @@ def test_a_week_that_does_worse_than_random_is_noticed(project):
 )
 def test_recomputed_propensities_show_what_the_app_sends_wrongly(project, sent, cause):
     project.fill(last=ago(1), visits=1000, explore=0.3).configure(
-        timezone="Asia/Kolkata", model={"kind": "disjoint"}
+        timezone="Asia/Kolkata", model={"alpha": 4}
     )
     project.sql(f"DELETE FROM impressions WHERE shown_at >= '{ago(1)} 18:30'")
     project.night(ago(1))

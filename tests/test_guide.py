@@ -45,7 +45,7 @@ def test_the_guide_goes_from_a_greedy_rule_to_a_partial_rollout(tmp_path, postgr
             project.insert("slot_views", [view for view in views if view.get("variant") == variant])
         read = [
             {"user_id": v["user_id"], "story": v["story"], "saved_at": at, "percent": 80}
-            for v in views[::5]
+            for v in views[day.day - 12 :: 5]
         ]
         project.insert("reading_progress", read)
 

@@ -1,7 +1,9 @@
 """Columns of few distinct values, and grouping by them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -24,9 +26,9 @@ class Categorical(Generic[T]):
 
     @staticmethod
     def of(rows: Iterable[U]) -> "Categorical[U]":
-        index: dict[U, int] = {}
-        codes = [index.setdefault(row, len(index)) for row in rows]
-        return Categorical(list(index), np.array(codes, np.int32))
+        index: dict[U, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(index.__getitem__, rows), np.int32)
+        return Categorical(list(index), codes)
 
     @staticmethod
     def concat(parts: Sequence["Categorical[U]"]) -> "Categorical[U]":
@@ -68,11 +70,11 @@ class Categorical(Generic[T]):
         return self.values[int(self.codes[row])]
 
     def tolist(self) -> list[T]:
-        return [self.values[code] for code in self.codes.tolist()]
+        return list(map(self.values.__getitem__, self.codes.tolist()))
 
 
 def group_rows(columns: Iterable[Categorical[Any]], rows: int) -> tuple[Ints, Ints]:
-    """Group equal rows, in the order of their codes: one row of each group, and each row's group."""
+    """Group equal rows, in the order of their codes: a row of each group, and each row's group."""
     key, span = np.zeros(rows, np.int64), 1
     for column in columns:
         size = max(len(column.values), 1)

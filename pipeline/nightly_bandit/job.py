@@ -86,7 +86,8 @@ class Job:
 
     def read(self, days: Iterable[date], detailed: Collection[date] = ()) -> None:
         """Count those of `days` that are not yet in `logs` or `unreadable`."""
-        wanted = [day for day in days if day not in self.logs and day not in self.unreadable]
+        known = self.logs.keys() | self.unreadable.keys()
+        wanted = [day for day in dict.fromkeys(days) if day not in known]
         if not wanted:
             return
         for day, log in zip(wanted, self.warehouse.day_logs(wanted, detailed), strict=True):

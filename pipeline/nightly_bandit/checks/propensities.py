@@ -5,18 +5,16 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from nightly_bandit.daylog import DayLog
 from nightly_bandit.errors import StoreError
 from nightly_bandit.features import HOUR, MISSING
 from nightly_bandit.record import Finding
+from nightly_bandit.sampling import stride
 from nightly_bandit.serving.chooser import Chooser
 from nightly_bandit.store import Review, Snapshots
 from nightly_bandit.warehouse import Warehouse
 
-_SAMPLE_ROWS = 500
-_STRIDES = (1, 7, 23, 97, 397, 1999, 9973, 49999, 249989, 1249999)  # primes: see visit_rows.sql
+_SAMPLE_ROWS = 300
 _TOLERANCE = 1e-4  # propensities may be logged as 32-bit or rounded numbers
 _TOO_MANY = 0.05
 
@@ -88,9 +86,10 @@ def _without(feature: str) -> Callable[[_Visit], dict[str, Any]]:
 
 
 def _sample(log: DayLog, warehouse: Warehouse) -> Iterator[_Visit]:
-    stride = next((n for n in _STRIDES if log.shows.sum() / n <= 2 * _SAMPLE_ROWS), _STRIDES[-1])
-    for batch in warehouse.visits(log.day, ["snapshot_id", "propensity", "candidates"], stride):
-        for row in np.argsort(batch.shown_us)[:: 1 + len(batch.story) // _SAMPLE_ROWS].tolist():
+    for batch in warehouse.visits(
+        log.day, ["snapshot_id", "propensity", "candidates"], stride(log, _SAMPLE_ROWS)
+    ):
+        for row in range(min(len(batch.story), 2 * _SAMPLE_ROWS)):
             story, candidates = batch.story.at(row), batch.candidates.at(row)
             if story in candidates and 0 < batch.propensity[row] <= 1:
                 yield _Visit(

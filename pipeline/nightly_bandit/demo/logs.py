@@ -1,7 +1,7 @@
 """What the simulated app would write to its warehouse."""
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -11,15 +11,36 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from nightly_bandit.build import build_snapshot
 from nightly_bandit.categorical import Categorical, group_rows
-from nightly_bandit.serving import Decision
+from nightly_bandit.serving import Decision, Policy
+from nightly_bandit.serving.chooser import Chooser
+from nightly_bandit.settings import Settings
 from nightly_bandit.simulation.app import App
 
 ChooseMany = Callable[
     [Sequence[Mapping[str, Any]], Sequence[Sequence[str]], Sequence[object]], list[Decision]
 ]
+WAREHOUSE = "warehouse.duckdb"
 _TIME = pa.timestamp("us", "UTC")
 _SECOND = 1_000_000
+
+
+def log_day(app: App, day: int, settings: Settings, broken_share: float = 0) -> None:
+    """Serve a day from the store's live snapshot, and load its logs into the warehouse."""
+    logs = serve_day(app, day, settings.zone, _policy(app, day, settings), broken_share)
+    load(Path(settings.locate(WAREHOUSE)), logs, story_table(app, day))
+
+
+def _policy(app: App, day: int, settings: Settings) -> ChooseMany:
+    approved = {app.stories[i]: app.features[app.stories[i]] for i in np.flatnonzero(app.approved)}
+    if day == 0:  # no history: every story ties
+        untrained = build_snapshot(app.start - timedelta(1), [], {}, settings)
+        return Chooser(untrained, approved, reviewed=True).choose_many
+    policy = Policy.load(settings.store_url)
+    for number in np.flatnonzero(app.approved & (app.released == day)):
+        policy.add_story(app.stories[number], approved[app.stories[number]])
+    return policy.choose_many
 
 
 def serve_day(
@@ -31,7 +52,8 @@ def serve_day(
     example, context = group_rows(features.values(), len(visits))
     contexts = [{name: column.at(row) for name, column in features.items()} for row in example]
     rankings = [tuple(app.stories[i] for i in row if i >= 0) for row in visits.rankings.tolist()]
-    ids = [f"{visits.day:%y%m%d}-{number:07}" for number in range(len(visits))]
+    prefix = f"{visits.day:%y%m%d}"
+    ids = [f"{prefix}-{number:07}" for number in range(len(visits))]
     decisions = choose_many(
         [contexts[i] for i in context.tolist()], [rankings[i] for i in visits.ranking.tolist()], ids
     )

@@ -17,7 +17,7 @@ from nightly_bandit.health.figures import (
     Trials,
     Unoffered,
 )
-from nightly_bandit.health.sampling import stride
+from nightly_bandit.sampling import stride
 from nightly_bandit.store import Review
 from nightly_bandit.warehouse import Warehouse
 

@@ -6,7 +6,7 @@ from nightly_bandit.daylog import DayLog
 from nightly_bandit.days import ONE_DAY
 from nightly_bandit.features import as_text
 from nightly_bandit.health.figures import Rate, Starts
-from nightly_bandit.health.sampling import stride
+from nightly_bandit.sampling import stride
 from nightly_bandit.warehouse import Warehouse
 from nightly_bandit.warehouse.clock import LocalDay
 

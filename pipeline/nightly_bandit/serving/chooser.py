@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from nightly_bandit.errors import NoEligibleStory, SettingsError
 from nightly_bandit.features import HOUR, Levels, as_levels, as_list, as_text
 from nightly_bandit.fitted import StoryFeatures
 from nightly_bandit.serving.score import NO_STORY, Scorer, Scores
-from nightly_bandit.serving.select import draws, pick, select
+from nightly_bandit.serving.select import draws, many_draws, pick, select
 from nightly_bandit.serving.weigh import Exploration, Plan, weigh
 from nightly_bandit.snapshot import Snapshot
 
@@ -23,7 +23,7 @@ Candidates = Iterable[Any]
 
 log = logging.getLogger("nightly_bandit")
 _ABSENT = object()
-_BATCH_CELLS = 400_000  # visits x candidates weighed at once
+_BATCH_CELLS = 200_000  # visits x candidates weighed at once
 
 
 class Decision(NamedTuple):
@@ -39,6 +39,9 @@ class Decision(NamedTuple):
         return {**self._asdict(), "candidates": ",".join(self.candidates)}
 
 
+_as_decision = partial(tuple.__new__, Decision)  # a third of the cost of calling the class
+
+
 class Chooser:
     def __init__(
         self,
@@ -48,7 +51,7 @@ class Chooser:
         budget: float | None = None,
         warned: set[str] | None = None,
     ) -> None:
-        """If `reviewed`, only `stories` may be shown. `warned`: features already reported absent."""
+        """If `reviewed`, only `stories` may be shown. `warned`: features reported absent."""
         self.snapshot, self._reviewed = snapshot, reviewed
         self.scorer = Scorer(snapshot.model, stories)
         planned = snapshot.settings["exploration"]
@@ -71,9 +74,9 @@ class Chooser:
         in_bucket = for_bucket < self.exploration.bucket
         chosen = int(pick(plan.inside_bucket if in_bucket else plan.outside_bucket, for_story))
         leader = chosen if plan.leaders[chosen] else plan.leaders.argmax()
-        propensity = plan.probabilities.item(chosen)
-        return Decision(
-            stories[chosen], propensity, stories[leader], in_bucket, self.snapshot.id, offered
+        propensity = plan.propensity(chosen)
+        return _as_decision(
+            (stories[chosen], propensity, stories[leader], in_bucket, self.snapshot.id, offered)
         )
 
     def choose_many(
@@ -93,19 +96,20 @@ class Chooser:
                 {name: column[part] for name, column in columns.items()}, stories, offers
             )
             plan = weigh(scores, self.snapshot.model, self.exploration)
-            for_bucket, for_story = np.array([draws(key) for key in keys[part]]).T
+            for_bucket, for_story = many_draws(keys[part])
             in_bucket, visit = for_bucket < self.exploration.bucket, np.arange(len(offers))
             chosen = select(plan, in_bucket, for_story)
             leader = np.where(plan.leaders[visit, chosen], chosen, plan.leaders.argmax(axis=1))
-            decisions += map(
-                Decision,
+            rows = zip(
                 names[offers[visit, chosen]].tolist(),
                 plan.probabilities[visit, chosen].tolist(),
                 names[offers[visit, leader]].tolist(),
                 in_bucket.tolist(),
                 [self.snapshot.id] * len(offers),
                 lists[part].tolist(),
+                strict=True,
             )
+            decisions += map(_as_decision, rows)
         return decisions
 
     def probabilities(self, context: Context, candidates: Candidates) -> Floats:
@@ -143,9 +147,10 @@ class Chooser:
         return stories
 
     def _column(self, feature: str, contexts: Sequence[Context]) -> Categorical[Levels]:
-        values = (context.get(feature, _ABSENT) for context in contexts)
-        texts = (v if type(v) in (str, int) or v is _ABSENT else as_text(v) for v in values)
-        return Categorical.of(texts).map(lambda value: self._levels(feature, value))
+        values = [context.get(feature, _ABSENT) for context in contexts]
+        if not set(map(type, values)) <= {str, int}:  # a list is no dictionary key, and True is 1
+            values = [_hashable(context, feature) for context in contexts]
+        return Categorical.of(values).map(lambda value: self._levels(feature, value))
 
     def _levels(self, feature: str, value: object) -> Levels:
         if value is _ABSENT:

@@ -1,8 +1,9 @@
 """Select: draw one candidate from a plan."""
 
+import os
+from collections.abc import Iterable
 from hashlib import blake2b
-from random import SystemRandom
-from struct import Struct
+from struct import unpack
 
 import numpy as np
 
@@ -10,17 +11,27 @@ from nightly_bandit.categorical import Bools, Floats, Ints
 from nightly_bandit.features import as_text
 from nightly_bandit.serving.weigh import Plan
 
-random = SystemRandom().random  # forked or seeded workers must not draw alike
-_TWO_WORDS = Struct("<QQ")
+_HASH = blake2b(digest_size=8, person=b"nightly-bandit")
+_UNIT = 2.0**-32
 
 
 def draws(key: object) -> tuple[float, float]:
     """Two uniform numbers in [0, 1) that depend only on the key: for the bucket, and the story."""
+    for_bucket, for_story = unpack("<II", _random_bytes(key))
+    return for_bucket * _UNIT, for_story * _UNIT
+
+
+def many_draws(keys: Iterable[object]) -> Floats:
+    """[2, keys]"""
+    return np.frombuffer(b"".join(map(_random_bytes, keys)), "<u4").reshape(-1, 2).T * _UNIT
+
+
+def _random_bytes(key: object) -> bytes:
     if key is None:
-        return random(), random()
-    digest = blake2b(as_text(key).encode(), digest_size=16, person=b"nightly-bandit").digest()
-    first, second = _TWO_WORDS.unpack(digest)
-    return (first >> 11) / 2**53, (second >> 11) / 2**53
+        return os.urandom(8)  # not `random`: forked or seeded workers must not draw alike
+    keyed = _HASH.copy()
+    keyed.update(as_text(key).encode())
+    return keyed.digest()
 
 
 def pick(probabilities: Floats, draw: Floats | float) -> Ints:

@@ -88,9 +88,12 @@ class Warehouse:
         )
 
     def day_log(self, day: date, detailed: bool = False) -> DayLog:
+        return self.decoder.day_log(day, self.counts(day, detailed))
+
+    def counts(self, day: date, detailed: bool) -> Iterator[pa.RecordBatch]:
         detail = [name for name in ("leader_id", "snapshot_id") if detailed and self.has(name)]
         groups = ["story_id", "local_hour", *self._feature_aliases.values(), *detail]
-        return self.decoder.day_log(day, self.query("counts.sql", day, detail, groups=groups))
+        return self.query("counts.sql", day, detail, groups=groups)
 
     def day_logs(
         self, days: Sequence[date], detailed: Collection[date] = ()
@@ -112,7 +115,7 @@ class Warehouse:
     def visits(
         self, day: date, columns: Sequence[str] = OPTIONAL_COLUMNS, sample: int | None = None
     ) -> Iterator[Visits]:
-        """The day's visits in batches, in no order. A prime `sample` keeps about one in as many."""
+        """The day's visits in batches, in no order. For `sample`, see `sampling.stride`."""
         return map(self.decoder.visits, self.query("visit_rows.sql", day, columns, sample=sample))
 
     def bad_rows(self, day: date) -> dict[str, int]:
