@@ -3,8 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 BENCH := .venv-bench/bin
 TRINO := .tools/trino
+MINIO := .tools/minio
 
-.PHONY: demo test test-trino lint bench install pins
+.PHONY: demo test test-trino lint bench install servers pins
 
 demo: install  ## Three simulated weeks in ./demo; the last night runs through the DAG
 	$(BIN)/nightly-bandit demo demo --airflow
@@ -25,6 +26,8 @@ bench: .venv-bench/bench.installed  ## The product beside its peers; see docs/pe
 	$(BENCH)/python -m benchmarks.speed $(ARGS)
 
 install: .venv/runtime.installed
+
+servers: $(TRINO) $(MINIO)  ## From conda-forge, for the tests; needs micromamba
 
 pins: $(BIN)/uv  ## After a change to the dependencies in pyproject.toml
 	$(COMPILE) --all-extras -o requirements/runtime.txt
@@ -50,5 +53,8 @@ $(BIN)/uv:
 
 $(TRINO):
 	micromamba create -q -y -p $(CURDIR)/$@ -c conda-forge trino-server=434
+
+$(MINIO):
+	micromamba create -q -y -p $(CURDIR)/$@ -c conda-forge minio-server=2025.01.20
 
 include airflow.mk

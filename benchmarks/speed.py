@@ -26,13 +26,15 @@ class Bench:
                 theirs = measure(*command, runs=3 if name == "200k" else 1)
                 speed, memory = theirs.seconds / ours.seconds, ours.megabytes / theirs.megabytes
                 print(
-                    f"{name}: {peer}: {theirs}; run has {speed:.1f}x the speed, {memory:.2f}x the memory"
+                    f"{name}: {peer}: {theirs}; run has {speed:.1f}x its speed "
+                    f"and {memory:.2f}x its memory"
                 )
             if name == "200k":
                 days = ("--from", LAST_DAY - timedelta(29), "--to", LAST_DAY)
                 backfill = self._command(name, "backfill", *days, runs=1)
                 print(
-                    f"{name}: backfill of 30 days: {backfill}; {backfill.seconds / ours.seconds:.1f} runs"
+                    f"{name}: 30-day backfill: {backfill}; "
+                    f"{backfill.seconds / ours.seconds:.1f} runs"
                 )
 
     def serving(self) -> None:

@@ -31,7 +31,9 @@ SIMULATED = {
 }
 _YEAR = """
 CREATE OR REPLACE TABLE {0} AS
-SELECT rows.* REPLACE (impression_id || '-' || back AS impression_id, {1} - TO_DAYS(15 * back) AS {1})
+SELECT rows.* REPLACE (
+    impression_id || '-' || back AS impression_id, {1} - TO_DAYS(15 * back) AS {1}
+)
 FROM {0} AS rows, (SELECT CAST(range AS INT) AS back FROM RANGE(25)) ORDER BY {1};
 """
 DERIVED = {
@@ -73,8 +75,8 @@ def copy_to_postgresql(folder: Path, url: str) -> None:
     sql = files("nightly_bandit.sql")
     with duckdb.connect(folder / WAREHOUSE, True) as source, psycopg.connect(url) as target:
         target.execute(
-            "DROP SCHEMA IF EXISTS nightly_bandit_bench CASCADE; CREATE SCHEMA nightly_bandit_bench;"
-            "SET search_path = nightly_bandit_bench"
+            "DROP SCHEMA IF EXISTS nightly_bandit_bench CASCADE;"
+            "CREATE SCHEMA nightly_bandit_bench; SET search_path = nightly_bandit_bench"
         )
         target.execute((sql / "schema.sql").read_bytes())
         for table in ("impressions", "finishes", "stories"):

@@ -9,29 +9,26 @@ from nightly_bandit import Policy
 from nightly_bandit.errors import BadData
 from tests.support.project import DAY, Project, ago
 
-
-def on(day, column="shown_at"):
-    return f"CAST({column} AS DATE) = '{day}'"
-
-
-def finishes_of(day, condition="TRUE"):
-    return (
-        f"impression_id IN (SELECT impression_id FROM impressions WHERE {on(day)} AND {condition})"
-    )
-
-
+DROP_SHOWS, DROP_FINISHES = "DELETE FROM impressions", "DELETE FROM finishes"
+RESCALE = "UPDATE finishes SET progress = progress * 100"
 FAULTS = {
-    "no impressions": lambda day: f"DELETE FROM impressions WHERE {on(day)}",
-    "impressions are missing from 15:00": lambda day: f"DELETE FROM impressions WHERE {on(day)} AND HOUR(shown_at) >= 15",
-    "impressions are missing from 09:00": lambda day: f"DELETE FROM impressions WHERE {on(day)} AND HOUR(shown_at) IN (9, 10)",
-    "finishes are missing: 0": lambda day: f"DELETE FROM finishes WHERE {finishes_of(day)}",
-    "finishes are missing from 20:00": lambda day: f"DELETE FROM finishes WHERE {finishes_of(day, 'HOUR(shown_at) >= 20')}",
-    "for device = tablet:": lambda day: f"""DELETE FROM finishes WHERE {finishes_of(day, "device = 'tablet'")}""",
-    "for language = ta from 12:00": lambda day: f"""DELETE FROM finishes WHERE {finishes_of(day, "language = 'ta' AND HOUR(shown_at) >= 12")}""",
-    "0-100 scale:": lambda day: f"UPDATE finishes SET progress = progress * 100 WHERE {finishes_of(day)}",
-    "0-100 scale for device = tablet": lambda day: f"""UPDATE finishes SET progress = 90 WHERE {finishes_of(day, "device = 'tablet'")}""",
-    "genre has turned null": lambda day: f"UPDATE impressions SET genre = NULL WHERE {on(day)}",
-}  # fmt: skip
+    "no impressions": (DROP_SHOWS, "TRUE"),
+    "impressions are missing from 15:00": (DROP_SHOWS, "HOUR(shown_at) >= 15"),
+    "impressions are missing from 09:00": (DROP_SHOWS, "HOUR(shown_at) IN (9, 10)"),
+    "finishes are missing: 0": (DROP_FINISHES, "TRUE"),
+    "finishes are missing from 20:00": (DROP_FINISHES, "HOUR(shown_at) >= 20"),
+    "for device = tablet:": (DROP_FINISHES, "device = 'tablet'"),
+    "for language = ta from 12:00": (DROP_FINISHES, "language = 'ta' AND HOUR(shown_at) >= 12"),
+    "0-100 scale:": (RESCALE, "TRUE"),
+    "0-100 scale for device = tablet": (RESCALE, "device = 'tablet'"),
+    "genre has turned null": ("UPDATE impressions SET genre = NULL", "TRUE"),
+}
+
+
+def change(day, statement, condition="TRUE"):
+    """The statement, for the rows of that day's impressions that meet the condition."""
+    shown = f"SELECT impression_id FROM impressions WHERE shown_at::DATE = '{day}' AND {condition}"
+    return f"{statement} WHERE impression_id IN ({shown})"
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +47,7 @@ def app(three_weeks, tmp_path):
 @pytest.mark.parametrize("cause", FAULTS)
 def test_a_fault_holds_its_night_and_stays_out_of_later_windows(app, cause):
     before = app.night(ago(1))
-    app.sql(FAULTS[cause](DAY))
+    app.sql(change(DAY, *FAULTS[cause]))
 
     with pytest.raises(BadData, match=cause):
         app.night()
@@ -61,7 +58,7 @@ def test_a_fault_holds_its_night_and_stays_out_of_later_windows(app, cause):
 
 
 def test_a_held_night_exits_1_with_the_cause(app):
-    app.sql(FAULTS["genre has turned null"](DAY))
+    app.sql(change(DAY, *FAULTS["genre has turned null"]))
     result = app.command("run", "--day", DAY, "--json")
     assert (result.returncode, json.loads(result.stdout)["outcome"]) == (1, "held")
     assert "genre has turned null" in result.stderr and "--accept-data" in result.stderr
@@ -70,7 +67,7 @@ def test_a_held_night_exits_1_with_the_cause(app):
 
 def test_a_long_outage_never_becomes_the_norm(app):
     outage = [ago(-day) for day in range(9)]
-    app.sql(";".join(FAULTS["for device = tablet:"](day) for day in outage))
+    app.sql(";".join(change(day, *FAULTS["for device = tablet:"]) for day in outage))
     with pytest.raises(BadData, match="tablet"):
         app.night(outage[-1])
     assert list(app.night(ago(-13)).left_out) == outage
@@ -80,8 +77,8 @@ def test_a_long_outage_never_becomes_the_norm(app):
     "cause", ["genre has turned null", "for device = tablet:", "impressions are missing from 15:00"]
 )
 def test_a_lasting_change_is_accepted_once_and_other_faults_still_hold(app, cause):
-    app.sql(";".join(FAULTS[cause](ago(-day)) for day in range(16)))
-    app.sql(f"""DELETE FROM finishes WHERE {finishes_of(ago(-2), "language = 'hi'")}""")
+    app.sql(";".join(change(ago(-day), *FAULTS[cause]) for day in range(16)))
+    app.sql(change(ago(-2), DROP_FINISHES, "language = 'hi'"))
 
     assert app.night(accept_data=True).left_out == {}
     assert app.night(ago(-1)).left_out == {}
@@ -93,9 +90,9 @@ def test_a_lasting_change_is_accepted_once_and_other_faults_still_hold(app, caus
 
 def test_a_mended_day_comes_back(app):
     healthy = app.night(ago(-1)).snapshot
-    app.sql(f"UPDATE finishes SET progress = progress * 100 WHERE {finishes_of(DAY)}")
+    app.sql(change(DAY, RESCALE))
     assert app.night(ago(-1)).snapshot != healthy
-    app.sql(f"UPDATE finishes SET progress = progress / 100 WHERE {finishes_of(DAY)}")
+    app.sql(change(DAY, "UPDATE finishes SET progress = progress / 100"))
     assert app.night(ago(-1)).snapshot == healthy
     assert Policy.load(app.store).snapshot_id == healthy
 

@@ -1,4 +1,4 @@
-"""Totals for each level of a feature. A row of a multi-valued one counts under each of its levels."""
+"""Totals for each level of a feature. A multi-valued row counts under each of its levels."""
 
 from typing import Any
 

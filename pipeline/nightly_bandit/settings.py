@@ -63,7 +63,7 @@ class WarehouseSettings(Section):
 
 class RewardSettings(Section):
     min_progress: Share = 0.7
-    wait_minutes: int = Field(30, ge=0, le=7 * 24 * 60)
+    wait_minutes: int = Field(default=30, ge=0, le=7 * 24 * 60)
 
 
 class FeatureSettings(Section):
@@ -83,10 +83,10 @@ class FeatureSettings(Section):
 
 class ModelSettings(Section):
     kind: Literal["hybrid", "disjoint"] = "hybrid"
-    window_days: int = Field(14, ge=1, le=366)
+    window_days: int = Field(default=14, ge=1, le=366)
     exclude_days: tuple[date, ...] = ()
-    alpha: float | None = Field(None, ge=0)
-    ridge: float | None = Field(None, gt=0)
+    alpha: float | None = Field(default=None, ge=0)
+    ridge: float | None = Field(default=None, gt=0)
 
 
 class ExplorationSettings(Section):

@@ -1,8 +1,8 @@
 """Signs in the logs that the app is not serving what it should."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from math import sqrt
 
 import numpy as np
@@ -33,26 +33,21 @@ def shown_after_takedown(log: DayLog, review: Review) -> Iterator[Finding]:
 
 
 def stale_snapshot(log: DayLog, snapshots: Snapshots) -> Iterator[Finding]:
-    changes = snapshots.history()
-    times = [at.timestamp() for at, _ in changes]
-    shown = log.last_shown_us / 1e6
-    # The spells that were live at some time in the six hours up to each row.
-    first = np.searchsorted(times, shown - _STALE_AFTER.total_seconds(), "right") - 1
-    stale = np.zeros(len(log.snapshot.values))
-    for code, snapshot_id in enumerate(log.snapshot.values):
-        for row in np.unique(first[log.snapshot.codes == code]).tolist():
-            rows = (log.snapshot.codes == code) & (first == row)
-            until = bisect_right(times, shown[rows].max())
-            spells = [i for i in range(until) if changes[i][1] == snapshot_id]
-            if spells and spells[-1] < row:
-                stale[code] += log.shows[rows].sum()
+    changes, shown = snapshots.history(), log.last_shown_us / 1e6
+    times = [*(at.timestamp() for at, _ in changes), np.inf]
+    replaced = np.full(len(shown), np.inf)  # when each row's snapshot had last stopped being live
+    for (_, snapshot_id), (start, end) in zip(changes, pairwise(times), strict=True):
+        if snapshot_id in log.snapshot.values:
+            replaced[log.snapshot.apply(snapshot_id.__eq__, bool) & (shown >= start)] = end
+    stale = log.snapshot.total(log.shows * (shown - replaced > _STALE_AFTER.total_seconds()))
     if stale.sum() > log.shows.sum() / 2:
+        oldest = log.snapshot.values[int(stale.argmax())]
         yield Finding(
             cause="stale-snapshot",
             severity="notify",
             message=f"{stale.sum() / log.shows.sum():.0%} of visits on {log.day} were served by a "
-            f"snapshot replaced over six hours earlier, mostly {log.snapshot.values[stale.argmax()]}",
-            mend="Make every server call Policy.refresh(), and look for its errors in the app's log.",
+            f"snapshot replaced over six hours earlier, mostly {oldest}",
+            mend="Make every server call Policy.refresh(), and look for errors in the app's log.",
         )
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nightly_bandit.categorical import Categorical, Floats, Ints
 from nightly_bandit.daylog import DayLog
-from nightly_bandit.features import HOUR
+from nightly_bandit.features import HOUR, Levels
 from nightly_bandit.segments import Segments
 
 Segment = tuple[str, str]  # a feature and one of its levels
@@ -20,7 +20,7 @@ class Profile:
     """One day's shows and finishes for each segment, by hour and by story."""
 
     def __init__(self, log: DayLog) -> None:
-        everyone = Categorical([("",)], np.zeros(len(log.story), np.int32))
+        everyone = Categorical[Levels]([("",)], np.zeros(len(log.story), np.int32))
         columns = {"": everyone} | {f: c for f, c in log.contexts.items() if f != HOUR}
         groups = {feature: Segments(column) for feature, column in columns.items()}
 

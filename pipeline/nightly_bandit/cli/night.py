@@ -80,9 +80,10 @@ def backfill(
                 digests[record.day] = job.logs[record.day].counts.digest
         with suppress(StoreError):  # `status` reports a damaged live snapshot
             if stale := mended_since_live(job, digests):
+                live_day, mended = stale[0], ", ".join(map(str, stale[1]))
                 note(
-                    f"The live snapshot was built before the logs of {', '.join(map(str, stale[1]))} "
-                    f"were mended. Rebuild it: nightly-bandit run --day {stale[0]}"
+                    f"The live snapshot was built before the logs of {mended} were mended. "
+                    f"Rebuild it: nightly-bandit run --day {live_day}"
                 )
         live = job.snapshots.live_id()
     records = [r.model_copy(update={"live": r.live and r.snapshot == live}) for r in records]

@@ -124,7 +124,7 @@ def _fewest_shows(today: Counts, earlier: Counts) -> Floats:
         for position in range(max(map(len, column.values))):
             level = column.apply(_level_at(position, levels))
             fewest = np.minimum(fewest, table[level, story])
-    return fewest
+    return np.asarray(fewest)
 
 
 def _level_at(position: int, rows: dict[str, int]) -> Callable[[Levels], int]:

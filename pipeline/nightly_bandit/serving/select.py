@@ -23,7 +23,8 @@ def draws(key: object) -> tuple[float, float]:
 
 def many_draws(keys: Iterable[object]) -> Floats:
     """[2, keys]"""
-    return np.frombuffer(b"".join(map(_random_bytes, keys)), "<u4").reshape(-1, 2).T * _UNIT
+    words = np.frombuffer(b"".join(map(_random_bytes, keys)), "<u4")
+    return words.reshape(-1, 2).T.astype(np.float64) * _UNIT
 
 
 def _random_bytes(key: object) -> bytes:

@@ -110,12 +110,12 @@ def _column(batch: pa.RecordBatch, name: str, read: Callable[[Any], T]) -> Categ
     if name not in batch.schema.names or batch[name].null_count == len(batch):
         return Categorical([read(None)], np.zeros(len(batch), np.int32))
     encoded = batch[name].dictionary_encode("encode")
-    return Categorical.of(map(read, encoded.dictionary.to_pylist()))[
-        np.from_dlpack(encoded.indices)
-    ]
+    codes = np.from_dlpack(encoded.indices).astype(np.int32, copy=False)
+    return Categorical.of(map(read, encoded.dictionary.to_pylist()))[codes]
 
 
 def _numbers(batch: pa.RecordBatch, name: str, kind: type) -> NDArray[Any]:
+    """Not by `to_numpy`, which imports pandas wherever that is installed."""
     return np.from_dlpack(batch[name].cast(pa.int64())).astype(kind)
 
 

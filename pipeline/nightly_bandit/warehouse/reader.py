@@ -125,7 +125,7 @@ class Warehouse:
     def query(
         self, file: str, day: date, columns: Sequence[str] = (), **values: Any
     ) -> Iterator[pa.RecordBatch]:
-        """Run a file of `sql/` for one day. Its visits carry those optional `columns` that exist."""
+        """Run a file of `sql/` for one day. Visits carry the optional `columns` that exist."""
         return self._batches(self.sql(file, day, columns, **values))
 
     def sql(self, file: str, day: date, columns: Sequence[str] = (), **values: Any) -> str:

@@ -1,9 +1,9 @@
 """Proving an engine: the real counts query, over a few built-in rows with known answers."""
 
-from collections import Counter
+from collections.abc import Sequence
 from datetime import date
 
-from nightly_bandit.errors import BanditError, WarehouseError
+from nightly_bandit.errors import BadData, BanditError, SettingsError
 from nightly_bandit.settings import Settings
 from nightly_bandit.warehouse.reader import Warehouse
 
@@ -27,44 +27,39 @@ _FINISHES = [
     ("short", "2026-11-01 15:40:00", 0.69),
     ("final", "2026-11-02 03:40:00", 0.9),  # after midnight
 ]
-_SHOWS = {("a", 0): 1, ("b", 1): 2, ("a", 12): 1, ("b", 23): 1}  # by story and local hour
-_FINISHED = {("a", 0): 1, ("b", 1): 1, ("b", 23): 1}
+# Shows and finishes, by story and local hour.
+_COUNTS = {("a", 0): (1, 1), ("b", 1): (2, 1), ("a", 12): (1, 0), ("b", 23): (1, 1)}
 
 
 def verify_engine(settings: Settings) -> None:
     """Reads no table. Raises unless the engine is right on times with and without a zone."""
-    with Warehouse(settings) as probe:
-        engine, label = probe.connection.engine, probe.connection.label
-    for literal in (engine.zoned_literal, engine.naive_literal):
-        impressions = " UNION ALL ".join(
-            f"SELECT '{id_}' AS impression_id, {literal.format(at)} AS shown_at, '{story}' AS story_id"
-            for id_, at, story in _IMPRESSIONS
-        )
-        finishes = " UNION ALL ".join(
-            f"SELECT '{id_}' AS impression_id, {literal.format(at)} AS finished_at, {part} AS progress"
-            for id_, at, part in _FINISHES
-        )
-        sources = {"url": settings.warehouse.url, "impressions": impressions, "finishes": finishes}
-        trial = Settings.model_validate(
-            {"timezone": "America/St_Johns", "warehouse": sources, "features": {"context": []}}
-        )
-        update = {
-            name: getattr(trial, name) for name in ("timezone", "warehouse", "features", "reward")
-        }
-        with Warehouse(settings.model_copy(update=update), probe.connection) as warehouse:
+    with Warehouse(settings) as configured:
+        connection = configured.connection
+        for literal in (connection.engine.zoned_literal, connection.engine.naive_literal):
             try:
-                log = warehouse.day_log(_DAY)
-            except WarehouseError:
-                raise
-            except BanditError as error:
-                raise BanditError(f"{label} cannot run the counts query. {error}") from None
-        cells = list(zip(log.story.tolist(), log.hour.tolist(), strict=True))
-        shows, finished = (
-            +Counter(dict(zip(cells, column.tolist(), strict=True)))
-            for column in (log.shows, log.finishes)
+                log = Warehouse(_trial_settings(literal), connection).day_log(_DAY)
+            except (BadData, SettingsError) as error:
+                raise BanditError(f"{connection.label} cannot run our query. {error}") from None
+            cells = list(zip(log.story.tolist(), log.hour.tolist(), strict=True))
+            counts = zip(log.shows.tolist(), log.finishes.tolist(), strict=True)
+            if dict(zip(cells, counts, strict=True)) != _COUNTS:
+                raise BanditError(
+                    f"{connection.label} gives wrong counts for the built-in rows, so do not rely "
+                    "on it. docs/warehouse.md says where an engine's expressions are defined."
+                )
+
+
+def _trial_settings(literal: str) -> Settings:
+    def select(rows: Sequence[tuple[str, str, object]], time: str, third: str) -> str:
+        return " UNION ALL ".join(
+            f"SELECT '{id_}' AS impression_id, {literal.format(at)} AS {time}, {value!r} AS {third}"
+            for id_, at, value in rows
         )
-        if (shows, finished) != (_SHOWS, _FINISHED):
-            raise BanditError(
-                f"{label} gives wrong counts for the built-in rows, so do not rely on it. "
-                "docs/warehouse.md says where an engine's expressions are defined."
-            )
+
+    sources = {
+        "impressions": select(_IMPRESSIONS, "shown_at", "story_id"),
+        "finishes": select(_FINISHES, "finished_at", "progress"),
+    }
+    return Settings.model_validate(
+        {"timezone": "America/St_Johns", "warehouse": sources, "features": {"context": []}}
+    )

@@ -115,7 +115,7 @@ def _load_text_file(source: Source, connection: Connection, untyped: bool) -> st
         connection.execute(f"SET TimeZone = {literal(source.naive_zone.key)}; {load}")
     except QueryRefused as error:
         raise BadData(
-            f"Cannot read the {source.role} file: {error}. Mend the file, or set warehouse.{source.role} to a "
-            "SELECT that converts it."
+            f"Cannot read the {source.role} file: {error}. Mend the file, or set "
+            f"warehouse.{source.role} to a SELECT that converts it."
         ) from None
     return f"{database}.file"
