@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
 from nightly_bandit.counts import Counts
 from nightly_bandit.fitted import Model, StoryFeatures
 from nightly_bandit.model.disjoint import fit_disjoint
@@ -9,6 +11,7 @@ from nightly_bandit.model.hybrid import fit_hybrid
 from nightly_bandit.settings import Settings
 
 FIT_VERSION = 1  # part of every snapshot id: raise it when the same counts give another model
+_THREADS = ThreadpoolController()
 
 
 def fit(days: Sequence[Counts], stories: Mapping[str, StoryFeatures], settings: Settings) -> Model:
@@ -16,6 +19,8 @@ def fit(days: Sequence[Counts], stories: Mapping[str, StoryFeatures], settings: 
 
     Of `stories`, only those shown in `days` have a bearing on the result.
     """
-    if settings.model.kind == "disjoint":
-        return fit_disjoint(days, settings)
-    return fit_hybrid(days, stories, settings)
+    # The matrices are small: on a busy machine, BLAS threads make the fit three times slower.
+    with _THREADS.limit(limits=1, user_api="blas"):
+        if settings.model.kind == "disjoint":
+            return fit_disjoint(days, settings)
+        return fit_hybrid(days, stories, settings)

@@ -12,7 +12,7 @@ FADES = (1.0, 0.85, 0.7, 0.5)  # each day weighs this much of the day after it
 _SURE = 4.0  # standard errors
 _SMALLEST_JUMP = 0.2**2  # variance of the log-odds
 _BUSIEST = 20_000  # series examined for a change
-_CARRIED = 400.0
+_CARRIED = 400.0  # about how many weights the days before a change have a bearing on
 _LEAST_WEIGHT = 0.01
 
 
@@ -48,7 +48,7 @@ def choose_fade(data: Logistic, f: Floats, prior: Prior) -> float:
     def predict(fade: float) -> Floats:
         weight = data.day_weight * fade ** np.arange(-1, data.table.span - 1)
         weight[0] = 0
-        step = data.step_to(Joint(data.systems(weight), f, prior).weights)[last]
+        step: Floats = data.step_to(Joint(data.systems(weight), f, prior).weights)[last]
         step -= np.average(step, weights=variance)  # the day's lift is not at issue
         return step
 

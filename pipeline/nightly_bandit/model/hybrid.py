@@ -15,7 +15,7 @@ from nightly_bandit.model.strengths import Strengths
 from nightly_bandit.model.table import Table
 from nightly_bandit.settings import Settings
 
-HOURS_PER_ENTRY = 3
+HOURS_PER_ENTRY = 2
 ALPHA = 1.0
 TRIAL_SHOWS = 100
 TRIAL_DAYS = 12  # short of the window, so that a story whose trial has left it gets no second one
