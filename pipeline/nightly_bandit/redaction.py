@@ -26,7 +26,7 @@ def redact(text: str, settings: Settings) -> str:
 
 
 def secrets_of(settings: Settings) -> dict[str, str]:
-    """Each text that must not be shown, in every spelling that a library may print, and its mask."""
+    """Each text that must not be shown, in each spelling that a library may print, and its mask."""
     routes = [
         url.get_secret_value() for url in (*settings.alerts.urls, *settings.alerts.notify_urls)
     ]
@@ -35,7 +35,7 @@ def secrets_of(settings: Settings) -> dict[str, str]:
     addresses = " ".join(_PASSWORD.sub(_without_password, url).partition("?")[0] for url in places)
     public = {"nightly-bandit", "nightly_bandit", *re.split("[ /:@+]", addresses)}
 
-    secrets = {}
+    secrets: dict[str, str] = {}
     for url in (*places, *routes):
         for password, frames in _passwords(url):
             ordinary = password in public or re.fullmatch(_WORD, password) or len(password) < 4

@@ -55,7 +55,7 @@ def wire(config: str | Path | None, dag_id: str, doc_md: str | None) -> DAG:
         step("tasks:sync_stories")() >> landed >> counts
         landed >> step("on_call:watch_deadline", task.sensor, **_WAITING)()
         published >> step("on_call:alert", trigger_rule=TriggerRule.ALL_DONE)()
-        published >> step("tasks:report")()
+        step("tasks:report")(published)
         step("on_call:verdict", retries=0)(published)
         step("on_call:announce", outlets=[live_snapshot])(published)
     return dag

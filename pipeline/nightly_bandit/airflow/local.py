@@ -55,13 +55,16 @@ def run_dag_once(config: Path, day: date, alert_urls: list[str], home: Path) -> 
 def _run_here(day: str) -> str | None:
     """What went wrong, if anything. In one process, as starting Airflow is most of the time."""
     from airflow.dag_processing.dagbag import DagBag
+    from airflow.sdk import DAG
     from airflow.utils.db import initdb
 
     initdb()
     bag = DagBag()
     if bag.import_errors:
         return str(next(iter(bag.import_errors.values()))).strip().rpartition("\n")[2]
-    run = bag.dags["nightly_bandit"].test(logical_date=None, run_conf={"day": day})
+    dag = bag.dags["nightly_bandit"]
+    assert isinstance(dag, DAG)
+    run = dag.test(logical_date=None, run_conf={"day": day})
     for ti in run.get_task_instances():
         if ti.state == "failed" and ti.task_id != "verdict":
             record = ti.xcom_pull(ti.task_id, key="failure") or {}

@@ -37,7 +37,8 @@ def brief(record: NightRecord) -> dict[str, Any]:
 
 def may_retry(context: Context) -> bool:
     """Never under `airflow dags test`, where someone is waiting for the answer."""
-    return context["ti"].try_number <= context["ti"].max_tries and not _tested(context)
+    ti, tested = context["ti"], context["dag_run"].triggering_user_name == "dag_test"
+    return ti.try_number <= ti.max_tries and not tested
 
 
 def alert(settings: Settings) -> None:
@@ -51,7 +52,7 @@ def alert(settings: Settings) -> None:
         stopped = next(step for step in STEPS if states[step] != "success")
         left = ti.xcom_pull(stopped, key=FAILURE)
         if left is None:
-            left = brief(_killed(settings, run, stopped))
+            left = brief(_killed(settings, context, stopped))
     if not left:
         raise AirflowSkipException(f"{run.day} is not complete, so there is nothing to tell.")
     record = NightRecord.model_validate(left)
@@ -102,36 +103,39 @@ def announce(_: Settings, published: dict[str, Any]) -> None:
 
 def last_resort(settings: Settings, context: Context) -> None:
     """The DAG's failure callback, for a run that ended before `alert` could do its work."""
-    if "ti" not in context or _tested(context):
+    try:
+        run, states = Run.of(context["dag_run"], settings), _states(context)
+    except NameError:  # how Airflow says, under `dags test`, that there is no API to ask
         return
-    run, states = Run.of(context["dag_run"], settings), _states(context)
     if not run.may_alert or states["alert"] == "success" or _refused(run, settings):
         return
-    record = None
-    with suppress(BanditError):
-        started = context["dag_run"].start_date or datetime.now(UTC)
-        newest = Records(Files(settings.store_url)).nights(1)
-        record = next((r for r in newest if r.day == run.day and r.started >= started), None)
-    if stopped := next((step for step in STEPS if states[step] != "success"), None):
-        record = record or _killed(settings, run, stopped)
+    stopped = next((step for step in STEPS if states[step] != "success"), None)
+    record = _killed(settings, context, stopped) if stopped else _stored(settings, context)
     for message in _tell(settings, record) if record else ():
         log.error(message)
-
-
-def _tested(context: Context) -> bool:
-    return context["dag_run"].triggering_user_name == "dag_test"
 
 
 def _refused(run: Run, settings: Settings) -> bool:
     return not run.deadline and run.day > last_complete_day(settings)
 
 
-def _killed(settings: Settings, run: Run, step: str) -> NightRecord:
+def _stored(settings: Settings, context: Context) -> NightRecord | None:
+    """The record of this run's day, if one has been stored since the run began."""
+    day, began = Run.of(context["dag_run"], settings).day, context["dag_run"].start_date
+    with suppress(BanditError):
+        for record in Records(Files(settings.store_url)).nights(1):
+            if record.day == day and began and record.started >= began:
+                return record
+    return None
+
+
+def _killed(settings: Settings, context: Context, step: str) -> NightRecord:
+    """Recorded once, so that a later retry of the alert cannot undo a rerun that published."""
     from nightly_bandit.nightly import record_failure  # brings numpy, which alerts do without
 
-    return record_failure(
+    return _stored(settings, context) or record_failure(
         settings,
-        run.day,
+        Run.of(context["dag_run"], settings).day,
         f"the task {step} was killed or timed out. It left no error of its own, so look at the "
         "end of its log, and at the worker's memory.",
     )

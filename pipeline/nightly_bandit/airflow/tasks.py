@@ -7,7 +7,7 @@ from traceback import format_exc
 from typing import Any
 
 from airflow.sdk import get_current_context
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from nightly_bandit import handoff, nightly
 from nightly_bandit.airflow.connections import with_warehouse
@@ -18,6 +18,7 @@ from nightly_bandit.days import last_complete_day, require_complete
 from nightly_bandit.errors import BanditError, IncompleteDay, StoreError
 from nightly_bandit.job import Job
 from nightly_bandit.redaction import redact
+from nightly_bandit.report import write_report
 from nightly_bandit.settings import Settings
 
 References = dict[str, str]
@@ -83,9 +84,9 @@ def publish(settings: Settings, night: References) -> dict[str, Any]:
         return brief(record) | {"newly_live": record.live and snapshot.id != night["live_before"]}
 
 
-def report(settings: Settings) -> str:
-    from nightly_bandit.report import write_report
-
+def report(settings: Settings, published: dict[str, Any]) -> str:
+    if get_current_context()["dag_run"].run_type == "backfill" and not published["live"]:
+        raise AirflowSkipException("The next night's report will show this day.")
     try:
         return write_report(settings)
     except BanditError as error:

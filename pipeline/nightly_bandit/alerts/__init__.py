@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from nightly_bandit.alerts.incidents import Incidents, Told
-from nightly_bandit.alerts.routes import Kind, every_route, routes
+from nightly_bandit.alerts.routes import Kind, every_route, routes_for
 from nightly_bandit.alerts.wording import Alert, alerts_of, clears
 from nightly_bandit.errors import BanditError
 from nightly_bandit.record import NightRecord
@@ -31,7 +31,7 @@ def alert_night(settings: Settings, record: NightRecord) -> list[str]:
         if alerts:
             log.warning("Nobody is alerted about %s: a newer night has run.", record.day)
         return []
-    undelivered = []
+    undelivered: list[str] = []
     for alert in alerts:
         undelivered += _raise(alert, record, told, incidents, settings)
     for cause in sorted({each.cause for each in told if clears(record, each.cause)}):
@@ -58,7 +58,7 @@ def _raise(
     key = incidents.recall(earlier)[0] if earlier else incidents.new_key(alert.cause)
     kind: Kind = "failure" if alert.pages else "warning"
     body = f"{alert.body}\nRunbook entry: {alert.cause}. Store: {settings.store_url}"
-    for route in routes(settings, alert.pages):
+    for route in routes_for(settings, alert.pages):
         if (telling := Told(record.day, route.id, alert.cause)) not in told:
             try:
                 route.send(kind, key, alert.title, body, settings)

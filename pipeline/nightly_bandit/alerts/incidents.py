@@ -60,7 +60,8 @@ class Incidents:
     def remember(self, told: Told, key: str, title: str) -> None:
         for place in self._places:
             try:
-                return Files(place).write(told.file, f"{key}\n{title}".encode())
+                Files(place).write(told.file, f"{key}\n{title}".encode())
+                return
             except BanditError as error:
                 log.warning("The alert was sent, but not noted there. %s", error)
 

@@ -68,11 +68,13 @@ class Route:
             raise Undelivered(f'"{title}" did not reach {self.label}: {reason}.')
 
 
-def routes(settings: Settings, pages: bool) -> list[Route]:
+def routes_for(settings: Settings, pages: bool) -> list[Route]:
     name = "urls" if pages or not settings.alerts.notify_urls else "notify_urls"
     urls = dict.fromkeys(url.get_secret_value() for url in getattr(settings.alerts, name))
     return [Route(f"route {n} of alerts.{name}", url) for n, url in enumerate(urls, 1)]
 
 
 def every_route(settings: Settings) -> list[Route]:
-    return list({r.url: r for r in routes(settings, False) + routes(settings, True)}.values())
+    return list(
+        {r.url: r for r in routes_for(settings, False) + routes_for(settings, True)}.values()
+    )

@@ -21,10 +21,11 @@ def check(
     failed = [each for each in results if each.outcome == "failed"]
     header = ("outcome", "subject", "detail")
     rows = [(each.outcome, each.subject, each.detail) for each in results]
+    lines = [(*row[:2], "see the error below" if row[0] == "failed" else row[2]) for row in rows]
     emit(
         {"ok": not failed, "checks": [dict(zip(header, row, strict=True)) for row in rows]},
         as_json,
-        table(rows[0], [(*r[:2], "see below" if r[0] == "failed" else r[2]) for r in rows[1:]]),
+        table(lines[0], lines[1:]),
     )
     for each in failed:
         note(f"Error: {each.detail}")

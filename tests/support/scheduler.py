@@ -1,0 +1,71 @@
+"""A real Airflow's REST API, and a PostgreSQL user that needs TLS and a password."""
+
+import shutil
+import subprocess
+import time
+from urllib.parse import quote
+
+import httpx
+import psycopg
+
+from tests.support import unavailable
+
+ENDED = ("success", "failed")
+
+
+class Api:
+    def __init__(self, deployment):
+        self.deployment = deployment
+        self.http = httpx.Client(base_url=deployment.url, timeout=120, trust_env=False)
+        login = {"username": "admin", "password": deployment.password}
+        token = self.http.post("/auth/token", json=login).json()["access_token"]
+        self.http.headers["Authorization"] = f"Bearer {token}"
+
+    def __call__(self, path, method="GET", **body):
+        response = self.http.request(method, f"/api/v2/{path}", json=body or None)
+        assert response.is_success, response.text
+        return response.json()
+
+    def until(self, condition):
+        """Generous, as a loaded machine may take minutes over what needs seconds."""
+        give_up = time.monotonic() + 900
+        while not (found := condition()):
+            self.deployment.require_running()
+            assert time.monotonic() < give_up, f"Timed out. See {self.deployment.home}."
+            time.sleep(2)
+        return found
+
+    def runs(self, dag, kind="scheduled"):
+        return self(f"dags/{dag}/dagRuns?run_type={kind}")["dag_runs"]
+
+    def ended(self, dag, kind="scheduled", count=1):
+        def runs():
+            found = [run for run in self.runs(dag, kind) if run["state"] in ENDED]
+            return len(found) >= count and found
+
+        return self.until(runs)
+
+    def tasks(self, run, field="state"):
+        path = f"dags/{run['dag_id']}/dagRuns/{quote(run['dag_run_id'])}/taskInstances"
+        return {ti["task_id"]: ti[field] for ti in self(path)["task_instances"]}
+
+    def reached(self, dag, task, state):
+        return self.until(lambda: [r for r in self.runs(dag) if self.tasks(r)[task] == state])[0]
+
+
+def add_guarded_user(server, name, password):
+    """Returns the certificate that the server now presents."""
+    if not shutil.which("openssl"):
+        unavailable("openssl is not installed")
+    data = server.folder / "data"
+    key, certificate = data / "server.key", data / "server.crt"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=127.0.0.1".split()  # noqa: SIM905
+    subprocess.run([*request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    shutil.chown(key, data.owner())
+    rules = f"hostssl all {name} all scram-sha-256\nhost all {name} all reject\n"
+    (data / "pg_hba.conf").write_text(rules + (data / "pg_hba.conf").read_text())
+    with psycopg.connect(server.url(), autocommit=True) as admin:
+        admin.execute(f"CREATE USER {name} PASSWORD '{password}' IN ROLE pg_read_all_data")
+        admin.execute("ALTER SYSTEM SET ssl = on")
+        admin.execute("SELECT pg_reload_conf()")
+    return certificate
