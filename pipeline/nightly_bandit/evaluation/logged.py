@@ -60,7 +60,8 @@ class LoggedDay:
         """These visits, in parts that are small enough to plan at once."""
         columns = [column[visits] for column in self.contexts.values()]
         lists = Categorical(range(len(self.lists)), self.list_of[visits])
-        example, group = group_rows([lists, *columns], len(visits))
+        # By context first: a part then holds few contexts, and each is scored once.
+        example, group = group_rows([*columns, lists], len(visits))
         order, step = np.argsort(group, kind="stable"), 1 + CELLS_AT_ONCE // self.lists.shape[1]
         starts = range(0, len(example), step)
         parts = np.split(order, np.searchsorted(group[order], starts[1:]))

@@ -49,14 +49,13 @@ class OffPolicy:
         for part in logged.situations(visits):
             ours, predicted = configured(part)
             sample = _sample(part, predicted, propensity[part.visits], logged.reward[part.visits])
-            self._count(CONFIGURED, ours, sample)
+            chances = self._count(CONFIGURED, ours, sample)
             self.values[LOGGED].add_logged(sample)
-            self.leads[LOGGED].add(sample, ours.probabilities, less_logged=True)
+            self.leads[LOGGED].add(sample, chances, less_logged=True)
             self.uniform.add(sample, evenly(ours.offered))
             for name, planner in planners.items():
                 theirs = planner(part.contexts, logged.story.values, part.offered)
-                self._count(name, theirs, sample)
-                self.leads[name].add(sample, ours.probabilities - theirs.probabilities)
+                self.leads[name].add(sample, chances - self._count(name, theirs, sample))
 
     def estimate(self, tally: Tally, estimator: Estimator = "dr") -> Interval:
         return tally.estimate(estimator, supported=not self.uniform.weights_are_off)
@@ -80,17 +79,20 @@ class OffPolicy:
 
         def plan(part: Situations) -> tuple[Plan, Floats]:
             scores = scorer.score_visits(part.contexts, logged.story.values, part.offered)
-            predicted = scores.mean.clip(0, 1 if window else 0)
+            predicted = np.asfortranarray(scores.mean.clip(0, 1 if window else 0))
             return weigh(
                 scores, model, Exploration(planned.budget, planned.random_share)
             ), predicted
 
         return plan
 
-    def _count(self, name: str, plan: Plan, sample: Sample) -> None:
-        self.values[name].add(sample, plan.probabilities)
-        off_leader = np.einsum("sc,sc->s", plan.probabilities, ~plan.leaders)
+    def _count(self, name: str, plan: Plan, sample: Sample) -> Floats:
+        """Returns the plan's probabilities."""
+        chances = np.asfortranarray(plan.probabilities)  # sums over candidates run faster
+        self.values[name].add(sample, chances)
+        off_leader = np.einsum("sc,sc->s", chances, ~plan.leaders)
         self.exploring[name] += float(off_leader[sample.situation] @ sample.repeats)
+        return chances
 
 
 def _sample(part: Situations, predicted: Floats, propensity: Floats, reward: np.ndarray) -> Sample:

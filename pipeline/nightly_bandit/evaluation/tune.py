@@ -21,7 +21,7 @@ Changes = Mapping[str, Any]
 _WINDOWS = [7, 14, 28]
 _GRID = {"kind": ["hybrid", "disjoint"], "window_days": _WINDOWS, "ridge": [None, 10.0, 100.0]}
 _KEYS = {"kind", "window_days", "alpha", "ridge"}
-_DEFAULTS = ModelSettings.model_validate({}).model_dump(include=_KEYS)
+_DEFAULTS = ModelSettings().model_dump(include=_KEYS)
 # A day's logs show what exploring costs, and nothing of what it teaches: left alone, the search
 # would always pick whatever explores least. This is the part of the defaults' share that must stay.
 _LEAST_EXPLORATION = 0.8
