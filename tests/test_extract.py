@@ -88,7 +88,7 @@ def test_awkward_names_types_and_sources_stay_text(any_project):
     assert extracted(any_project.settings, DAY) == ({cell: 1}, {cell: 1})  # a 32-bit 0.7 counts
     with Warehouse(any_project.settings) as warehouse:
         (visits,) = warehouse.visits(DAY)
-    assert visits.candidates.tolist() == [("7", "8")]
+    assert visits.candidates.at(0) == ("7", "8")
 
 
 def test_bad_rows_are_counted(any_project):

@@ -7,7 +7,7 @@ from nightly_bandit import Policy
 from nightly_bandit.errors import SettingsError
 from nightly_bandit.warehouse.selftest import verify_engine
 from tests.support.oracle import awkward_case, extracted
-from tests.support.project import DAY, STORIES, Project, ago
+from tests.support.project import DAY, STORIES, Project
 from tests.support.servers import trino
 
 
@@ -37,7 +37,7 @@ def test_a_whole_night_is_shared_by_both_workers_and_equals_duckdb(cluster, proj
     loader, url = cluster
     for each in (loader, project):
         each.fill(days=3).sql(
-            "UPDATE impressions SET leader_id = NULL, reader_id = RIGHT(impression_id, 3)"
+            "UPDATE impressions SET leader_id = NULL, reader_id = RIGHT(impression_id, 3), variant = device"
         )
     for table in ("impressions", "finishes", "stories"):
         sql(url, f"CREATE TABLE {table} AS SELECT * FROM pg.public.{table}")
@@ -59,7 +59,8 @@ def test_a_whole_night_is_shared_by_both_workers_and_equals_duckdb(cluster, proj
     )
     assert {node for node, rows in rows_by_node if rows > 1000} == {"worker1", "worker2"}
     assert sql(url, "SELECT current_timezone()") == [("Pacific/Chatham",)]
-    assert remote.command("evaluate", "--from", ago(0), "--to", DAY).returncode == 0
+    estimates = [each.command("evaluate", "--from", DAY, "--to", DAY) for each in (project, remote)]
+    assert estimates[0].stdout == estimates[1].stdout != ""
 
 
 @pytest.mark.parametrize("seed", range(16))

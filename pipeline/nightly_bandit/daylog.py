@@ -1,12 +1,16 @@
 """What the warehouse says of one day, in the terms of `features`."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
+import numpy as np
+
 from nightly_bandit.categorical import Bools, Categorical, Floats, Ints
 from nightly_bandit.counts import Counts
 from nightly_bandit.features import Contexts
+from nightly_bandit.serving.score import NO_STORY
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,23 @@ class DayLog:
 
 
 @dataclass(frozen=True)
+class Listed:
+    """The candidates of a batch of visits, as they were logged."""
+
+    stories: Sequence[str]
+    lists: Ints  # [lists, places]: indexes `stories`; NO_STORY for a blank and for padding
+    list_of: Ints  # [visits]
+
+    def at(self, visit: int) -> tuple[str, ...]:
+        """One visit's candidates, each once."""
+        listed = self.lists[self.list_of[visit]].tolist()
+        return tuple(dict.fromkeys(self.stories[each] for each in listed if each != NO_STORY))
+
+    def numbered(self, number: Mapping[str, int]) -> Ints:
+        return np.array([*map(number.get, self.stories), NO_STORY], np.int32)[self.lists]
+
+
+@dataclass(frozen=True)
 class Visits:
     """A batch of single visits. A column that is absent, or was not asked for, is empty or NaN."""
 
@@ -41,7 +62,7 @@ class Visits:
     shown_us: Ints
     reward: Ints
     random_bucket: Bools
-    candidates: Categorical[tuple[str, ...]]  # each story once
+    candidates: Listed
     propensity: Floats
     leader: Categorical[str]
     snapshot: Categorical[str]

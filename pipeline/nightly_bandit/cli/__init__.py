@@ -30,6 +30,7 @@ app.add_typer(snapshots.app, name="snapshots")
 def main() -> None:
     # The matrices are small and many: threads only slow them, most of all on a busy worker.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     notices = logging.getLogger("nightly_bandit")
     notices.addHandler(logging.StreamHandler())
     notices.propagate = False

@@ -1,47 +1,14 @@
 """Candidate lists as arrays of story numbers. A ranker may offer every visit a different one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from nightly_bandit import limits
-from nightly_bandit.categorical import Categorical, Floats, Ints
-from nightly_bandit.errors import SettingsError
-from nightly_bandit.features import as_list, as_text
+from nightly_bandit.categorical import Floats, Ints
+from nightly_bandit.daylog import Listed
 from nightly_bandit.serving.score import NO_STORY
 
 CELLS_AT_ONCE = 200_000  # lists x candidates
-
-
-@dataclass(frozen=True)
-class Listed:
-    """The candidates of a batch of visits, as they were logged."""
-
-    stories: Sequence[str]
-    lists: Ints  # [lists, places]: indexes `stories`; NO_STORY for a blank and for padding
-    list_of: Ints  # [visits]
-
-    @staticmethod
-    def parse(column: pa.Array) -> "Listed":
-        """Reads what `as_list` does, without a Python string for every candidate of every visit."""
-        encoded = column.cast(pa.string()).fill_null("").dictionary_encode()
-        texts = encoded.dictionary
-        if pc.any(pc.match_substring_regex(texts, r"[\]}]")).as_py():  # arrays saved as text
-            texts = pa.array(",".join(as_list(as_text(text))) for text in texts.to_pylist())
-        split = pc.split_pattern(texts, ",")
-        lengths, parts = split.value_lengths().to_numpy(), split.flatten().dictionary_encode()
-        require_few_enough(lengths.max())
-        names = Categorical.of(["", *map(as_text, parts.dictionary.to_pylist())])
-        lists = np.full((len(texts), lengths.max()), NO_STORY, np.int32)
-        codes = names.codes[1:] + NO_STORY  # the blank came first
-        lists[np.arange(lengths.max()) < lengths[:, None]] = codes[parts.indices.to_numpy()]
-        return Listed(names.values[1:], lists, encoded.indices.to_numpy())
-
-    def numbered(self, number: Mapping[str, int]) -> Ints:
-        return np.array([*map(number.get, self.stories), NO_STORY], np.int32)[self.lists]
 
 
 def merged(batches: Sequence[Listed], number: Mapping[str, int]) -> tuple[Ints, Ints, Ints]:
@@ -76,11 +43,3 @@ def bucket_chances(lists: Ints, list_of: Ints, stories: int) -> Floats:
     row, place = np.nonzero(lists[used] != NO_STORY)
     each = visits[row] / np.bincount(row)[row]
     return np.bincount(lists[used[row], place], each, stories).astype(float)
-
-
-def require_few_enough(candidates: int) -> None:
-    if candidates > limits.CANDIDATES:
-        raise SettingsError(
-            f"A visit has {candidates:,} candidates, and the limit is {limits.CANDIDATES:,}. "
-            "Log the stories that the ranker offered, and only those, as `candidates`."
-        )

@@ -7,19 +7,18 @@ from datetime import date
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from nightly_bandit.categorical import Bools, Categorical, Floats, Ints, group_rows
+from nightly_bandit.daylog import Listed
 from nightly_bandit.evaluation.candidates import (
     CELLS_AT_ONCE,
-    Listed,
     bucket_chances,
     merged,
     places,
-    require_few_enough,
 )
 from nightly_bandit.features import Contexts
 from nightly_bandit.job import Job
+from nightly_bandit.limits import require_few_candidates
 from nightly_bandit.serving.score import NO_STORY
 
 _COLUMNS = ("candidates", "propensity", "leader_id")
@@ -88,13 +87,8 @@ class DayReader:
         self._owed: dict[str, float] = {}  # bucket shows due to a story since it was last shown
 
     def read(self, day: date) -> LoggedDay:
-        warehouse, batches, offers = self.job.warehouse, [], []
-        for rows in warehouse.query("visit_rows.sql", day, _COLUMNS, sample=None):
-            column = pa.nulls(len(rows))
-            if warehouse.has("candidates"):
-                column, rows = rows["candidates"], rows.drop_columns("candidates")
-            offers.append(Listed.parse(column))
-            batches.append(warehouse.decoder.visits(rows))
+        batches = list(self.job.warehouse.visits(day, _COLUMNS))
+        offers = [batch.candidates for batch in batches]
         shown = Categorical.concat([batch.story for batch in batches])
         in_bucket, propensity, shown_us, reward = (
             np.concatenate([getattr(batch, name) for batch in batches])
@@ -158,7 +152,7 @@ class DayReader:
         stories = set(shown.values)
         if max(least, in_bucket.sum() / len(stories)) < _OVERDUE_SHOWS:
             stories |= self._ever_shown
-        require_few_enough(len(stories))
+        require_few_candidates(len(stories))
         return Listed(sorted(stories), np.arange(len(stories))[None], np.zeros(len(shown), np.intp))
 
     @cached_property

@@ -10,7 +10,6 @@ from nightly_bandit.counts import Counts
 from nightly_bandit.daylog import DayLog, Visits
 from nightly_bandit.features import HOUR, Contexts, Levels
 from nightly_bandit.segments import Segments
-from nightly_bandit.serving.chooser import pad_candidates
 from nightly_bandit.serving.score import NO_STORY, Scorer
 from nightly_bandit.serving.weigh import TIE
 
@@ -44,11 +43,11 @@ def from_leader_ids(log: DayLog, scorer: Scorer) -> Judged:
 
 def from_candidates(visits: Visits, scorer: Scorer, allowed: Callable[[str], bool]) -> Judged:
     """The visits that logged candidates, against the best allowed one."""
-    rows = visits.candidates.apply(bool, bool)
+    stories, lists = visits.candidates.stories, visits.candidates.lists
+    rows = (lists != NO_STORY).any(axis=1)[visits.candidates.list_of]
     story, contexts = visits.story[rows], _rows_of(visits.contexts, rows)
-    stories, lists = pad_candidates(visits.candidates.values)
     lists = np.where(np.array([*map(allowed, stories), False])[lists], lists, NO_STORY)
-    best, codes = np.empty(len(story)), visits.candidates.codes[rows]
+    best, codes = np.empty(len(story)), visits.candidates.list_of[rows]
     step = _CELLS_AT_ONCE // max(lists.shape[1], 1)
     for start in range(0, len(best), step):
         part = slice(start, start + step)

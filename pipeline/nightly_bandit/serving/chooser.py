@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nightly_bandit import limits
 from nightly_bandit.categorical import Categorical, Floats, Ints
-from nightly_bandit.errors import NoEligibleStory, SettingsError
+from nightly_bandit.errors import NoEligibleStory
 from nightly_bandit.features import HOUR, Levels, as_levels, as_list, as_text
 from nightly_bandit.fitted import StoryFeatures
+from nightly_bandit.limits import require_few_candidates
 from nightly_bandit.serving.score import NO_STORY, Scorer, Scores
 from nightly_bandit.serving.select import draws, many_draws, pick, select
 from nightly_bandit.serving.weigh import Exploration, Plan, weigh
@@ -84,7 +84,7 @@ class Chooser:
     ) -> list[Decision]:
         lists = Categorical.of(c if isinstance(c, str) else tuple(c) for c in candidates)
         lists = lists.map(self.eligible)
-        stories, offered = pad_candidates(lists.values)
+        stories, offered = _pad_candidates(lists.values)
         columns = {name: self._column(name, contexts) for name in self._features}
         names = np.array(stories, object)
         decisions: list[Decision] = []
@@ -131,11 +131,7 @@ class Chooser:
     def eligible(self, candidates: Candidates) -> tuple[str, ...]:
         """The approved candidates, each once, in the order offered."""
         stories = tuple(dict.fromkeys(_listed(candidates)))
-        if len(stories) > limits.CANDIDATES:
-            raise SettingsError(
-                f"{len(stories):,} candidates were offered, and the limit is "
-                f"{limits.CANDIDATES:,}. Pass only the ranker's best."
-            )
+        require_few_candidates(len(stories))
         if not self._allowed.issuperset(stories):
             allowed = self._allowed.__contains__ if self._reviewed else bool
             stories = tuple(filter(allowed, dict.fromkeys(story_ids(stories))))
@@ -177,7 +173,7 @@ def story_ids(candidates: Candidates) -> list[str]:
     return [as_text(candidate) for candidate in _listed(candidates)]
 
 
-def pad_candidates(lists: Sequence[Sequence[str]]) -> tuple[Sequence[str], Ints]:
+def _pad_candidates(lists: Sequence[Sequence[str]]) -> tuple[Sequence[str], Ints]:
     """The stories in these lists, sorted, and each list as sorted indices padded with NO_STORY."""
     stories = sorted(set(chain.from_iterable(lists)))
     index = dict(zip(stories, range(len(stories)), strict=True))

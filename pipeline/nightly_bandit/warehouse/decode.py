@@ -7,13 +7,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nightly_bandit import limits
-from nightly_bandit.categorical import Categorical
-from nightly_bandit.daylog import DayLog, Visits
+from nightly_bandit.categorical import Categorical, Floats
+from nightly_bandit.daylog import DayLog, Listed, Visits
 from nightly_bandit.errors import SettingsError
 from nightly_bandit.features import HOUR, Contexts, Levels, as_levels, as_list, as_text
+from nightly_bandit.serving.score import NO_STORY
 from nightly_bandit.settings import FeatureSettings
 
 T = TypeVar("T", bound=Hashable)
@@ -77,19 +79,15 @@ class Decoder:
         return pa.record_batch(columns | numbers | {"local_hour": log.hour})
 
     def visits(self, batch: pa.RecordBatch) -> Visits:
-        logged = "propensity" in batch.schema.names
+        listed = "candidates" in batch.schema.names
         return Visits(
             story=_column(batch, "story_id", as_text),
             contexts=self._contexts(batch),
             shown_us=_numbers(batch, "shown_us", np.int64),
             reward=_numbers(batch, "reward", np.int64),
             random_bucket=_numbers(batch, "random_bucket", np.int64) == 1,
-            candidates=_column(batch, "candidates", _candidates),
-            propensity=(
-                _column(batch, "propensity", lambda value: value).apply(_as_float, float)
-                if logged
-                else np.full(len(batch), np.nan)
-            ),
+            candidates=read_candidates(batch["candidates"] if listed else pa.nulls(len(batch))),
+            propensity=_propensities(batch),
             leader=_column(batch, "leader_id", as_text),
             snapshot=_column(batch, "snapshot_id", as_text),
             variant=_column(batch, "variant", as_text),
@@ -110,27 +108,33 @@ def _column(batch: pa.RecordBatch, name: str, read: Callable[[Any], T]) -> Categ
     if name not in batch.schema.names or batch[name].null_count == len(batch):
         return Categorical([read(None)], np.zeros(len(batch), np.int32))
     encoded = batch[name].dictionary_encode("encode")
-    codes = np.from_dlpack(encoded.indices).astype(np.int32, copy=False)
-    return Categorical.of(map(read, encoded.dictionary.to_pylist()))[codes]
+    return Categorical.of(map(read, encoded.dictionary.to_pylist()))[encoded.indices.to_numpy()]
 
 
 def _numbers(batch: pa.RecordBatch, name: str, kind: type) -> NDArray[Any]:
-    """Not by `to_numpy`, which imports pandas wherever that is installed."""
-    return np.from_dlpack(batch[name].cast(pa.int64())).astype(kind)
+    return np.array(batch[name].cast(pa.int64()), kind)
 
 
-def _as_float(value: Any) -> float:
-    return np.nan if value is None else float(value)
+def _propensities(batch: pa.RecordBatch) -> Floats:
+    if "propensity" not in batch.schema.names:
+        return np.full(len(batch), np.nan)
+    return np.asarray(batch["propensity"].cast(pa.float64()).to_numpy(zero_copy_only=False))
 
 
-def _candidates(value: object) -> tuple[str, ...]:
-    stories = tuple(dict.fromkeys(as_list(as_text(value))))
-    if len(stories) > limits.CANDIDATES:
-        raise SettingsError(
-            f"A visit has {len(stories):,} candidates, and the limit is {limits.CANDIDATES:,}. "
-            "Log only the stories that the ranker offered."
-        )
-    return stories
+def read_candidates(column: pa.Array) -> Listed:
+    """Reads what `as_list` does, without a Python string for every candidate of every visit."""
+    encoded = column.cast(pa.string()).fill_null("").dictionary_encode()
+    texts = encoded.dictionary
+    if pc.any(pc.match_substring_regex(texts, r"[\]}]")).as_py():  # arrays saved as text
+        texts = pa.array(",".join(as_list(as_text(text))) for text in texts.to_pylist())
+    split = pc.split_pattern(texts, ",")
+    lengths, parts = split.value_lengths().to_numpy(), split.flatten().dictionary_encode()
+    limits.require_few_candidates(lengths.max())
+    names = Categorical.of(["", *map(as_text, parts.dictionary.to_pylist())])
+    lists = np.full((len(texts), lengths.max()), NO_STORY, np.int32)
+    codes = names.codes[1:] + NO_STORY  # the blank came first
+    lists[np.arange(lengths.max()) < lengths[:, None]] = codes[parts.indices.to_numpy()]
+    return Listed(names.values[1:], lists, encoded.indices.to_numpy())
 
 
 def _require_within_limits(seen: dict[str, set[str]]) -> None:

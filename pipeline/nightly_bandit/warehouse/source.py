@@ -45,6 +45,7 @@ class Source:
     columns: dict[str, Column]  # by lower-cased name
     engine: Engine
     naive_zone: ZoneInfo
+    advice: str = ""  # for when a column is not found
     text_keys: set[str] = field(default_factory=set)  # ids typed otherwise in the other log
 
     def __str__(self) -> str:
@@ -61,7 +62,7 @@ class Source:
             found = ", ".join(column.name for column in list(self.columns.values())[:30])
             raise SettingsError(
                 f"The {self.role} source has no column {', '.join(missing)} (it has {found}). "
-                f"Set warehouse.{self.role} to a SELECT that yields it{hint}."
+                f"Set warehouse.{self.role} to a SELECT that yields it{hint}.{self.advice}"
             )
 
     def require_kind(self, name: str, kinds: tuple[str, ...], wanted: str) -> None:

@@ -20,6 +20,10 @@ _FILE = re.compile(r".*\.(parquet|csv|tsv|jsonl|ndjson|json)(\.gz|\.zst)?", re.I
 _READS_TEXT_FILE = re.compile(r"read_(csv|json|ndjson)", re.IGNORECASE)
 _NAME_PART = r'[^\W\d][\w$]*|"[^"]+"|`[^`]+`'
 _TABLE = re.compile(rf"({_NAME_PART})(\.({_NAME_PART}))*")
+_CSV_ADVICE = (
+    " A CSV file needs UTF-8, one header row with no title rows above it, one kind of line end, "
+    "and as many fields in every line."
+)
 _READERS = {
     "parquet": "read_parquet({}, union_by_name = true)",
     "json": "(SELECT COLUMNS(*) ->> '$' FROM read_json({}, maximum_depth = 1, sample_size = -1,"
@@ -59,15 +63,17 @@ def open_source(role: str, connection: Connection, settings: Settings) -> Source
         relation = (
             text if _TABLE.fullmatch(text) else ".".join(map(connection.quote, text.split(".")))
         )
+    advice = _CSV_ADVICE if form == "csv" else ""
     try:
         source = _describe(role, relation, connection, settings)
     except QueryRefused as error:
         raise SettingsError(
-            f"Cannot read the {role} source: {error}. Mend warehouse.{role} in the settings."
+            f"Cannot read the {role} source: {error}. Mend warehouse.{role} in the settings.{advice}"
         ) from None
     if form in ("csv", "json") or (connection.name == "duckdb" and _READS_TEXT_FILE.search(text)):
         table = _load_text_file(source, connection, untyped=bool(form))
         source = _describe(role, table, connection, settings)
+    source.advice = advice
     return source
 
 
