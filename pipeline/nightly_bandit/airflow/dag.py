@@ -1,5 +1,6 @@
 """The DAG's wiring. Parsing reads the settings file and nothing else: tasks import their work."""
 
+import logging
 from datetime import timedelta
 from pathlib import Path
 from pkgutil import resolve_name
@@ -61,6 +62,13 @@ def wire(config: str | Path | None, dag_id: str, doc_md: str | None) -> DAG:
     return dag
 
 
+def _repeat_the_error(context: Context) -> None:
+    """The UI opens a log at its end, where Airflow's own traceback would hide the message."""
+    log = logging.getLogger("nightly_bandit")
+    log.info("::endgroup::")  # out of the folded "Post Execute"
+    log.error("%s", context.get("exception") or "The task was ended from outside.")
+
+
 def _empty_dag(settings: Settings, dag_id: str, doc_md: str | None) -> DAG:
     def last_resort(context: Context) -> None:
         resolve_name("nightly_bandit.airflow.on_call:last_resort")(settings, context)
@@ -82,6 +90,7 @@ def _empty_dag(settings: Settings, dag_id: str, doc_md: str | None) -> DAG:
         on_failure_callback=last_resort,
         default_args={
             "owner": "nightly-bandit",
+            "on_failure_callback": _repeat_the_error,
             "retries": 3,
             "retry_exponential_backoff": 2.0,
             "execution_timeout": timedelta(minutes=20),

@@ -22,7 +22,7 @@ from nightly_bandit.store.records import Records
 
 FAILURE = "failure"  # the XCom in which a step that gives up leaves the night's record
 STEPS = ("sync_stories", "wait_for_logs", "extract", "refit", "guard", "publish")
-_NOTE = "Result for "
+_NOTE = "Result: "
 
 log = logging.getLogger("nightly_bandit")
 
@@ -151,9 +151,11 @@ def _tell(settings: Settings, record: NightRecord) -> list[str]:
 def _note_on_run(context: Context, record: NightRecord) -> None:
     """One line for the list of runs. A note that a person wrote stays."""
     share = record.exploration.headline if record.exploration else "unknown"
-    titles = [each.title for each in alerts_of(record)] or [f"published, exploration {share}"]
+    titles = [each.title for each in alerts_of(record)] or [
+        f"Published {record.day}, exploration {share}"
+    ]
     if (context["dag_run"].note or _NOTE).startswith(_NOTE):
-        context["ti"].update_dagrun_note(f"{_NOTE}{record.day}: `{titles[0].replace('`', ' ')}`")
+        context["ti"].update_dagrun_note(f"{_NOTE}`{titles[0].replace('`', ' ')}`")
 
 
 def _states(context: Context) -> dict[str, str | None]:

@@ -85,12 +85,14 @@ def publish(settings: Settings, night: References) -> dict[str, Any]:
 
 
 def report(settings: Settings, published: dict[str, Any]) -> str:
-    if get_current_context()["dag_run"].run_type == "backfill" and not published["live"]:
+    context = get_current_context()
+    if context["dag_run"].run_type == "backfill" and not published["live"]:
         raise AirflowSkipException("The next night's report will show this day.")
     try:
         return write_report(settings)
     except BanditError as error:
-        raise AirflowFailException(redact(str(error), settings)) from None
+        failure = BanditError if error.passing and may_retry(context) else AirflowFailException
+        raise failure(redact(str(error), settings)) from None
 
 
 @contextmanager
