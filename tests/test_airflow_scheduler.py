@@ -46,6 +46,11 @@ def make_projects(folder, receiver, server):
         ).approve("a")
     for name in ("slow", "killed"):
         projects[name].fill(days=2, last=YESTERDAY, visits=1000)
+    receiver.down.add("dead")
+    projects["killed"].configure(
+        alerts={"urls": [receiver.url("dead") + "?retry=0", receiver.url("killed")]},
+        airflow={"alert_connections": ["never_added"]},
+    )
     (folder / "slow" / "warehouse.duckdb").rename(folder / "slow" / "offline")
     main = projects["main"].fill(days=5, last=YESTERDAY, explore=0.632)
     main.sql(
@@ -142,7 +147,7 @@ def test_a_night_that_retries_runs_late_and_then_succeeds_is_one_resolved_incide
     late, resolved = site.receiver.titles("slow")
     assert late.startswith(f"Night {YESTERDAY} is late: not published by ")
     assert resolved == f"Resolved: {late}"
-    assert run["note"].startswith(f"Result for {YESTERDAY}: `published, exploration ")
+    assert run["note"].startswith(f"Result: `Published {YESTERDAY}, exploration ")
 
 
 def test_the_wait_gives_up_at_the_deadline_with_one_page_and_no_retry(site):
@@ -161,6 +166,13 @@ def test_a_killed_refit_pages_and_publishes_nothing(site):
         f"Night {YESTERDAY} failed: the task refit was killed or timed out"
     ]
     assert Snapshots(Files(site.killed.store)).live_id() is None
+
+
+def test_an_undelivered_alert_is_retried_and_ends_red(site):
+    (run,) = site.api.ended("killed")
+
+    assert site.api.tasks(run)["alert"] == "failed"
+    assert site.api.tasks(run, "try_number")["alert"] == 2 <= site.receiver.refused
 
 
 def test_a_run_that_times_out_before_its_alert_task_still_pages(site):
@@ -185,8 +197,7 @@ def test_a_backfill_runs_exactly_its_days_and_records_trips_without_paging(site,
     recorded = nights(site.main)
 
     assert sorted(run["partition_key"] for run in backfilled[0]) == list(map(str, BACKFILLED))
-    assert list(recorded) == [*BACKFILLED, YESTERDAY]
-    assert {night.guard for night in recorded.values()} == {"tripped"}
+    assert {recorded[day].guard for day in BACKFILLED} == {"tripped"}
     assert len(site.receiver.titles(TOKEN)) == 1
     assert Snapshots(Files(site.main.store)).live_id() == recorded[YESTERDAY].snapshot
     assert list((site.main.store / "work").iterdir()) == []
@@ -206,8 +217,27 @@ def test_every_way_of_running_a_day_gives_the_same_snapshot(site, backfilled, tm
 
     by_command = {(night["day"], night["snapshot"]) for night in json.loads(result.stdout)}
     by_airflow = Snapshots(Files(site.main.store)).publications()
-    assert len(by_airflow) == 5
+    assert [each.day for each in by_airflow].count(BACKFILLED[0]) >= 2  # backfill and manual
     assert {(str(each.day), each.snapshot_id) for each in by_airflow} == by_command
+
+
+def test_a_cleared_old_day_and_a_cancelled_backfill_leave_the_newest_live(site, backfilled):
+    api, snapshots = site.api, Snapshots(Files(site.main.store))
+    live, published = snapshots.live_id(), len(snapshots.publications())
+    (old,) = [run for run in backfilled[1] if run["conf"]["day"] != str(TODAY)]
+    api(f"dags/main/dagRuns/{quote(old['dag_run_id'])}/clear", "POST", dry_run=False)
+    days = {"from_date": "2026-03-10T00:00:00Z", "to_date": "2026-03-12T23:59:59Z"}  # no logs
+    backfill = api("backfills", "POST", dag_id="main", max_active_runs=1, **days)
+    api.until(lambda: any(run["state"] == "running" for run in api.runs("main", "backfill")))
+    api(f"backfills/{backfill['id']}/cancel", "PUT")
+
+    api.ended("main", "backfill", 6)
+    api.ended("main", "manual", 2)
+
+    assert len(snapshots.publications()) == published + 1
+    assert snapshots.load(snapshots.live_id()).id == live
+    assert {n.outcome for day, n in nights(site.main).items() if day < BACKFILLED[0]} == {"held"}
+    assert len(site.receiver.titles(TOKEN)) == 1
 
 
 def test_only_a_new_live_snapshot_emits_an_event_which_starts_a_consumer(site, backfilled):

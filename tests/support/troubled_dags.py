@@ -37,6 +37,7 @@ dags["killed"].get_task("refit").on_execute_callback = [
     lambda _: os.kill(os.getpid(), signal.SIGKILL)
 ]
 dags["killed"].get_task("refit").retries = 0
+dags["killed"].get_task("alert").retries = 1
 dags["timed_out"].dagrun_timeout = timedelta(seconds=15)
 dags["main"].on_failure_callback, dags["main"].has_on_failure_callback = None, False
 
