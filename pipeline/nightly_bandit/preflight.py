@@ -23,7 +23,7 @@ _COST_OF_ABSENCE = {
     "random_bucket": "there is no unbiased baseline, and no alert on doing worse than random",
     "snapshot_id": "alerts cannot name the snapshot, and an app on a stale one goes unnoticed",
     "variant": "a partial rollout cannot be compared with the old rule",
-    "reader_id": "intervals take one reader's visits as independent, so they are too narrow",
+    "reader_id": "the report has no figures on readers, and a rollout's interval may be too narrow",
 }
 
 

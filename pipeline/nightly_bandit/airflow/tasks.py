@@ -27,8 +27,8 @@ log = logging.getLogger("nightly_bandit")
 
 
 def sync_stories(settings: Settings) -> None:
-    with _step(settings) as (job, run):
-        approved = job.sync_stories(run.accept_data).approved
+    with _step(settings) as (job, _):
+        approved = job.sync_stories().approved
         log.info("Review status is out: %s approved", "all" if approved is None else len(approved))
 
 
@@ -53,7 +53,7 @@ def wait_for_logs(settings: Settings) -> bool:
 
 def extract(settings: Settings) -> References:
     with _step(settings) as (job, run):
-        job.sync_stories(run.accept_data)  # again: the wait may have been long
+        job.sync_stories()  # again: the wait may have been long
         nightly.extract(job, run.day, run.accept_data)
         return {"counts": handoff.save(job), "live_before": job.snapshots.live_id() or ""}
 
