@@ -131,7 +131,7 @@ def test_nothing_approved_holds_the_night_and_keeps_the_last_list(app):
     app.night(ago(1))
     app.sql("UPDATE stories SET status = 'ok'")
     with pytest.raises(BadData, match="no approved story"):
-        app.night()
+        app.night(accept_data=True)
     policy = Policy.load(app.store)
     assert (policy.day, policy.choose({}, ["a"]).story_id) == (ago(1), "a")
 

@@ -209,6 +209,8 @@ def test_an_added_story_is_served_until_a_newer_review_says_otherwise(project):
         True,
         False,
     ]
+    assert all(policy.add_story(number, language="hi") for number in range(600))
+    assert len(set(policy.scores(CONTEXT, ["fresh", 0, 599]).mean)) == 1
     project.approve("fresh", status="rejected")
     sync(project)
     assert policy.refresh()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 
 from nightly_bandit.days import each_day, require_complete, window_of
-from nightly_bandit.errors import BanditError, SettingsError
+from nightly_bandit.errors import SettingsError
 from nightly_bandit.job import Job
 from nightly_bandit.nightly import build_night, record_failure
 from nightly_bandit.record import NightRecord
@@ -15,7 +15,7 @@ def backfill(job: Job, first: date, last: date, accept_data: bool) -> Iterator[N
     if first > last:
         raise SettingsError(f"--from {first} is after --to {last}.")
     require_complete(last, job.settings)
-    job.sync_stories(accept_data)
+    job.sync_stories()
     _ = job.warehouse.logs  # a missing table is one message, not one for each day
     for day in each_day(first, last):
         job.forget(before=day - timedelta(job.settings.model.window_days))
@@ -23,7 +23,7 @@ def backfill(job: Job, first: date, last: date, accept_data: bool) -> Iterator[N
             yield build_night(job, day, accept_data)
         except SettingsError:
             raise
-        except BanditError as error:
+        except Exception as error:
             yield record_failure(job.settings, day, error)
 
 

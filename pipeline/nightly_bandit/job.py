@@ -67,17 +67,18 @@ class Job:
         """The list that this job published, or else the store's newest."""
         return Reviews(self.files).newest() or self.sync_stories()
 
-    def sync_stories(self, accept_data: bool = False) -> Review:
+    def sync_stories(self, allow_none: bool = False) -> Review:
         """Publish review status, for every `Policy` that refreshes."""
         reviews = Reviews(self.files)
         read_at, table = reviews.start_time(), self.warehouse.stories()
         if table is None:
             self.review = reviews.publish(read_at, None, set())
             return self.review
-        if not table.approved and not accept_data:
+        if not table.approved and not allow_none:
             raise BadData(
                 f"The stories source has no approved story among its {len(table.features):,}, so "
-                "the last review list stays. Mend the source; if that is right, use --accept-data."
+                "the last review list stays. Mend the source; to take every story down, "
+                "use `sync-stories --accept-data`."
             )
         self.story_features = table.features
         approved = {story: table.features[story] for story in sorted(table.approved)}

@@ -22,7 +22,7 @@ log = logging.getLogger("nightly_bandit")
 
 def run_night(job: Job, day: date, accept_data: bool = False) -> NightRecord:
     """Review status goes out first, so that a takedown does not depend on the rest."""
-    job.sync_stories(accept_data)
+    job.sync_stories()
     return build_night(job, day, accept_data)
 
 

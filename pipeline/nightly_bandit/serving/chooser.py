@@ -1,8 +1,7 @@
-"""Decisions from one snapshot and one list of approved stories. Never changes once built."""
+"""Decisions from one snapshot and one list of approved stories."""
 
-import logging
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -10,19 +9,17 @@ import numpy as np
 
 from nightly_bandit.categorical import Categorical, Floats, Ints
 from nightly_bandit.errors import NoEligibleStory
-from nightly_bandit.features import HOUR, Levels, as_levels, as_list, as_text
+from nightly_bandit.features import as_list, as_text
 from nightly_bandit.fitted import StoryFeatures
 from nightly_bandit.limits import require_few_candidates
+from nightly_bandit.serving.contexts import Context, ContextReader
 from nightly_bandit.serving.score import NO_STORY, Scorer, Scores
 from nightly_bandit.serving.select import draws, many_draws, pick, select
 from nightly_bandit.serving.weigh import Exploration, Plan, weigh
 from nightly_bandit.snapshot import Snapshot
 
-Context = Mapping[str, Any]
 Candidates = Iterable[Any]
 
-log = logging.getLogger("nightly_bandit")
-_ABSENT = object()
 _BATCH_CELLS = 200_000  # visits x candidates weighed at once
 
 
@@ -59,12 +56,12 @@ class Chooser:
             planned["budget"] if budget is None else min(budget, planned["budget"]),
             planned["random_share"],
         )
-        self._features = tuple(snapshot.model.encoder.columns)
-        self._absent = (_ABSENT,) * len(self._features)
-        self._allowed = frozenset(stories if reviewed else self.scorer.rows)
-        self._warned = set() if warned is None else warned
-        self._encode_value = lru_cache(1 << 16, typed=True)(self._encode_value_uncached)
-        self._encode = lru_cache(1 << 14, typed=True)(self._encode_uncached)
+        self._contexts = ContextReader(snapshot.model.encoder, set() if warned is None else warned)
+        self._allowed = set(stories if reviewed else self.scorer.starts) - {""}
+
+    def allow(self, story: str, features: StoryFeatures) -> None:
+        self.scorer.add(story, features)
+        self._allowed.add(story)
 
     def choose(self, context: Context, candidates: Candidates, key: object) -> Decision:
         offered = self.eligible(candidates)
@@ -85,7 +82,7 @@ class Chooser:
         lists = Categorical.of(c if isinstance(c, str) else tuple(c) for c in candidates)
         lists = lists.map(self.eligible)
         stories, offered = _pad_candidates(lists.values)
-        columns = {name: self._column(name, contexts) for name in self._features}
+        columns = self._contexts.many(contexts)
         names = np.array(stories, object)
         decisions: list[Decision] = []
         step = _BATCH_CELLS // max(offered.shape[1], 1)
@@ -122,11 +119,7 @@ class Chooser:
         return weigh(self.scores(context, stories), self.snapshot.model, self.exploration)
 
     def scores(self, context: Context, stories: Sequence[str]) -> Scores:
-        try:
-            cells, unseen = self._encode(*map(context.get, self._features, self._absent))
-        except TypeError:  # a list or a set cannot be a cache key
-            cells, unseen = self._encode(*(_hashable(context, name) for name in self._features))
-        return self.scorer.score(self.scorer.rows_of(stories), cells, unseen)
+        return self.scorer.score(self.scorer.starts_of(stories), *self._contexts.one(context))
 
     def eligible(self, candidates: Candidates) -> tuple[str, ...]:
         """The approved candidates, each once, in the order offered."""
@@ -141,32 +134,6 @@ class Chooser:
                 "since last night, call `add_story` or run `nightly-bandit sync-stories`."
             )
         return stories
-
-    def _column(self, feature: str, contexts: Sequence[Context]) -> Categorical[Levels]:
-        values = [context.get(feature, _ABSENT) for context in contexts]
-        if not set(map(type, values)) <= {str, int}:  # a list is no dictionary key, and True is 1
-            values = [_hashable(context, feature) for context in contexts]
-        return Categorical.of(values).map(lambda value: self._levels(feature, value))
-
-    def _levels(self, feature: str, value: object) -> Levels:
-        if value is _ABSENT:
-            value = None
-            if feature not in self._warned:
-                self._warned.add(feature)
-                log.warning("The context has no %r, so it counts as missing.", feature)
-        if feature == HOUR and isinstance(value, str) and value.strip().isdecimal():
-            value = int(value)  # "07", as strftime writes it
-        return as_levels(value, feature in self.scorer.encoder.multi_valued)
-
-    def _encode_value_uncached(self, feature: str, value: object) -> tuple[tuple[int, ...], float]:
-        return self.scorer.encoder.encode_levels(feature, self._levels(feature, value))
-
-    def _encode_uncached(self, *values: object) -> tuple[Ints, float]:
-        entries, unseen = [0], 0.0
-        for more, variance in map(self._encode_value, self._features, values):
-            entries += more
-            unseen += variance
-        return self.scorer.cells(np.array(entries)), unseen
 
 
 def story_ids(candidates: Candidates) -> list[str]:
@@ -188,7 +155,3 @@ def _pad_candidates(lists: Sequence[Sequence[str]]) -> tuple[Sequence[str], Ints
 
 def _listed(candidates: Candidates) -> Candidates:
     return as_list(candidates) if isinstance(candidates, str) else candidates
-
-
-def _hashable(context: Context, feature: str) -> object:
-    return as_text(context[feature]) if feature in context else _ABSENT

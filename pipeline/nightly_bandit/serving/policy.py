@@ -9,7 +9,8 @@ from nightly_bandit.categorical import Floats
 from nightly_bandit.errors import SettingsError, StoreError
 from nightly_bandit.features import as_text
 from nightly_bandit.fitted import StoryFeatures
-from nightly_bandit.serving.chooser import Candidates, Chooser, Context, Decision, log, story_ids
+from nightly_bandit.serving.chooser import Candidates, Chooser, Decision, story_ids
+from nightly_bandit.serving.contexts import Context, log
 from nightly_bandit.serving.score import Scores
 from nightly_bandit.snapshot import Snapshot
 from nightly_bandit.store import Files, Review, Reviews, Snapshots
@@ -101,11 +102,13 @@ class Policy:
         """
         story = as_text(story_id)
         with self._lock:
+            if not story:
+                raise SettingsError(f"{story_id!r} is not a story id.")
             if story in self._review.taken_down:
                 log.warning("Story %r was taken down; only `sync-stories` restores it.", story)
                 return False
             self._added[story] = {**(features or {}), **named}
-            self._serve(self._chooser.snapshot)
+            self._chooser.allow(story, self._added[story])
         return True
 
     def refresh(self) -> bool:

@@ -1,7 +1,13 @@
-"""Score: the mean and width of each candidate in a context."""
+"""Score: the mean and width of each candidate in a context.
+
+`x` holds only zeros and ones, so `x' weights` and `x' covariance x` are sums of a few cells of the
+story's row in one table. Scoring is one gather and one product.
+"""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
+from itertools import repeat
+from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +17,9 @@ from nightly_bandit.features import Contexts
 from nightly_bandit.fitted import Model, StoryFeatures
 
 NO_STORY = -1  # pads the shorter candidate lists of a batch
-_GATHERED_AT_ONCE = 1 << 17  # numbers; small enough to stay in the processor's cache
+END = -1  # closes a context's entries: paired with one it is a weight, with itself the trial mark
+_GATHERED_AT_ONCE = 1 << 16  # numbers; small enough to stay in the processor's cache
+_SPARE_ROWS = 256  # so that adding a story seldom copies the table
 
 
 class Scores(NamedTuple):
@@ -23,92 +31,100 @@ class Scores(NamedTuple):
 
 
 class Scorer:
-    """A model laid out so that scoring is one gather and one product.
-
-    `x` holds only zeros and ones, so `x' weights` and `x' covariance x` are sums of a few cells
-    of the story's row in one table.
-    """
-
     def __init__(self, model: Model, stories: Mapping[str, StoryFeatures]) -> None:
         """`stories` describes those that may be offered; any other new one has no features."""
-        self.encoder, self._log_odds = model.encoder, model.kind == "hybrid"
-        fitted, size = len(model.stories), model.encoder.size
-        new = sorted(stories.keys() - set(model.stories))
-        self.rows = {story: row for row, story in enumerate([*model.stories, *new])}
-        self.unknown_row = len(self.rows)
-
+        self.encoder, self._shared = model.encoder, model.shared
+        self._log_odds = model.kind == "hybrid"
         # A row is the weights, the covariance, the trial mark, and a zero for padding to point at.
-        self._stride = size + model.covariance.shape[1] + 2
-        table = np.zeros((len(self.rows) + 1, self._stride))
-        table[:fitted, :size], table[:fitted, size:-2] = model.weights, model.covariance
-        table[:fitted, -2], table[fitted:, -2] = model.on_trial, 1
-        prior = model.shared.prior([*(stories[story] for story in new), {}])
-        table[fitted:, :size], table[fitted:, size:-2] = prior
-        self._table = table.ravel()
+        self._stride = model.encoder.size + model.covariance.shape[1] + 2
+        new = sorted(stories.keys() - set(model.stories))
+        self._table = np.zeros((len(model.stories) + len(new) + _SPARE_ROWS) * self._stride)
+        self._end = 0
+        self.starts: dict[str, int] = {}  # where each story's row begins
+        self._append([""], *model.shared.prior([{}]), on_trial=1)  # any unknown story
+        self._append(model.stories, model.weights, model.covariance, model.on_trial)
+        self._append(new, *model.shared.prior([stories[story] for story in new]), on_trial=1)
 
-        self._cell = np.full((size + 1, size + 1), self._stride - 1)
-        upper, lower = np.triu_indices(size)
-        self._cell[upper, lower] = self._cell[lower, upper] = size + np.arange(len(upper))
-        self._weight_cell = np.append(np.arange(size), self._stride - 1)
+    def add(self, story: str, features: StoryFeatures) -> None:
+        """Other threads may score meanwhile: a row is whole before anything points at it."""
+        if story not in self.starts:
+            if self._end == len(self._table):
+                self._table = np.append(self._table, np.zeros(_SPARE_ROWS * self._stride))
+            self._append([story], *self._shared.prior([features]), on_trial=1)
 
-    def rows_of(self, stories: Sequence[str]) -> Ints:
-        return np.array([self.rows.get(story, self.unknown_row) for story in stories], np.intp)
+    def starts_of(self, stories: Sequence[str]) -> Ints:
+        return np.fromiter(map(self.starts.get, stories, repeat(0)), np.intp, len(stories))
 
-    def cells(self, entries: Ints) -> Ints:
-        """Which cells of a row to sum, for the encoded context along the last axis."""
-        first, second, _ = _layout(entries.shape[-1])
-        pairs = self._cell[entries[..., first], entries[..., second]]
-        trial = np.full((*entries.shape[:-1], 1), self._stride - 2)
-        return np.concatenate([self._weight_cell[entries], pairs, trial], axis=-1)
-
-    def score(self, rows: Ints, cells: Ints, unseen_variance: Floats | float) -> Scores:
-        """Scores of `rows[..., candidates]`, for contexts given as `cells[..., 1, :]`."""
-        gathered = self._table.take((rows * self._stride)[..., None] + cells)
-        sums = gathered @ _summing(cells.shape[-1])
-        mean, width = sums[..., 0], np.sqrt(np.maximum(sums[..., 1] + unseen_variance, 0.0))
+    def score(self, starts: Ints, cells: Ints, unseen_variance: Floats | float) -> Scores:
+        """Scores of `starts[..., candidates]`, in contexts given as `cells_of` makes them."""
+        gathered = self._table.take(cells + starts).reshape(len(cells), -1)
+        sums = _summing(len(cells)).dot(gathered).reshape(3, *starts.shape)
+        mean, width = sums[0], np.sqrt(abs(sums[1] + unseen_variance))  # 0 may round to below 0
         if self._log_odds:
-            against = np.exp(-mean)
-            mean = 1 / (1 + against)
-            width *= mean * mean * against  # the slope of the logistic curve
-        return Scores(mean, width, sums[..., 2])
+            odds = np.exp(mean)
+            total = odds + 1.0
+            mean = odds / total
+            width *= mean / total  # the slope of the logistic curve
+        return Scores(mean, width, sums[2])
 
     def score_visits(self, contexts: Contexts, stories: Sequence[str], offered: Ints) -> Scores:
         """Scores for many visits. `offered[visit]` indexes `stories`, padded with `NO_STORY`."""
         example, context = group_rows([contexts[f] for f in self.encoder.columns], len(offered))
         distinct = {name: contexts[name][example] for name in self.encoder.columns}
         entries, unseen = self.encoder.encode(distinct, len(example))
-        rows = np.append(self.rows_of(stories), self.unknown_row)
-        if len(example) * len(rows) < offered.size:  # contexts repeat: score each pair once
-            grid = np.broadcast_to(rows, (len(example), len(rows)))
-            pair = context[:, None] * len(rows) + np.where(offered < 0, len(stories), offered)
+        starts = np.append(self.starts_of(stories), 0)
+        if len(example) * len(starts) < offered.size:  # contexts repeat: score each pair once
+            grid = np.broadcast_to(starts, (len(example), len(starts)))
+            pair = context[:, None] * len(starts) + np.where(offered < 0, len(stories), offered)
             scores = Scores(*(each.take(pair) for each in self._chunked(grid, entries, unseen)))
         else:
-            scores = self._chunked(rows[offered], entries[context], unseen[context])
+            scores = self._chunked(starts[offered], entries[context], unseen[context])
         scores.mean[offered < 0] = -np.inf
         return scores
 
-    def _chunked(self, rows: Ints, entries: Ints, unseen: Floats) -> Scores:
-        scores = np.empty((len(Scores._fields), *rows.shape))
-        step = 1 + 2 * _GATHERED_AT_ONCE // (1 + rows.shape[1] * entries.shape[1] ** 2)
-        for start in range(0, len(rows), step):
-            part = slice(start, start + step)
-            cells = self.cells(entries[part])[:, None]
-            scores[:, part] = self.score(rows[part], cells, unseen[part, None])
+    def _chunked(self, starts: Ints, entries: Ints, unseen: Floats) -> Scores:
+        scores = np.empty((len(Scores._fields), *starts.shape))
+        step = 1 + 2 * _GATHERED_AT_ONCE // (1 + starts.shape[1] * entries.shape[1] ** 2)
+        ends = np.vstack([entries.T, np.full(len(entries), END)])
+        for first in range(0, len(starts), step):
+            part = slice(first, first + step)
+            cells = cells_of(ends[:, part], self.encoder.size)
+            scores[:, part] = self.score(starts[part], cells, unseen[part, None])
         return Scores(*scores)
+
+    def _append(
+        self, stories: Sequence[str], weights: Floats, covariance: Floats, on_trial: object
+    ) -> None:
+        first, self._end = self._end, self._end + len(stories) * self._stride
+        rows, size = self._table[first : self._end].reshape(-1, self._stride), self.encoder.size
+        rows[:, :size], rows[:, size:-2], rows[:, -2] = weights, covariance, on_trial
+        self.starts.update(zip(stories, range(first, self._end, self._stride), strict=True))
+
+
+def cells_of(entries: Ints, size: int) -> Ints:
+    """The cells of a row to sum: one for each pair of `entries`, which run down the first axis."""
+    first, second = _pairs(len(entries))
+    return _cell_of_pair(size)[entries[first], entries[second]][..., None]
+
+
+@lru_cache(4)
+def _cell_of_pair(size: int) -> Ints:
+    upper, lower = np.triu_indices(size)
+    mark = size + len(upper)
+    cell = np.full((size + 2, size + 2), mark + 1)  # the entry `size` is padding
+    cell[upper, lower] = cell[lower, upper] = size + np.arange(len(upper))
+    cell[:size, END], cell[END, END] = np.arange(size), mark
+    return cell
 
 
 @cache
-def _layout(entries: int) -> tuple[Ints, Ints, int]:
-    first, second = np.triu_indices(entries)
-    return first, second, entries + len(first) + 1
+def _pairs(entries: int) -> tuple[Ints, ...]:
+    return np.triu_indices(entries)
 
 
 @cache
 def _summing(cells: int) -> Floats:
-    """The matrix that turns gathered cells into (score, variance, trial mark)."""
-    entries = next(n for n in range(1, cells) if _layout(n)[2] == cells)
-    first, second, _ = _layout(entries)
-    summing = np.zeros((cells, 3))
-    summing[:entries, 0] = summing[-1, 2] = 1
-    summing[entries:-1, 1] = np.where(first == second, 1, 2)
-    return summing
+    """The matrix that turns gathered cells into the score, its variance and the trial mark."""
+    first, second = _pairs(isqrt(2 * cells))
+    with_end, alike = second == second[-1], first == second
+    return np.array([with_end & ~alike, ~with_end * (2 - alike), with_end & alike], float)

@@ -97,6 +97,8 @@ class Connection:
                 yield session
             except (sa.exc.DBAPIError, self._pool.dialect.loaded_dbapi.Error, OSError) as error:
                 raise self._failure(error) from None
+            except RuntimeError as error:  # how DuckDB passes on Ctrl-C
+                raise error.__cause__ or error from None
 
     def _connect(self) -> sa.Connection:
         deadline = time.monotonic() + _LOCK_WAIT_SECONDS

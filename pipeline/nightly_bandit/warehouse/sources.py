@@ -68,7 +68,7 @@ def open_source(role: str, connection: Connection, settings: Settings) -> Source
         source = _describe(role, relation, connection, settings)
     except QueryRefused as error:
         raise SettingsError(
-            f"Cannot read the {role} source: {error}. Mend warehouse.{role} in the settings.{advice}"
+            f"Cannot read the {role} source: {error}. Mend warehouse.{role}.{advice}"
         ) from None
     if form in ("csv", "json") or (connection.name == "duckdb" and _READS_TEXT_FILE.search(text)):
         table = _load_text_file(source, connection, untyped=bool(form))
