@@ -27,7 +27,7 @@ bench: .venv-bench/bench.installed  ## The product beside its peers; see docs/pe
 
 install: .venv/runtime.installed
 
-servers: $(TRINO) $(MINIO)  ## From conda-forge, for the tests; needs micromamba
+servers: $(TRINO) $(MINIO) .tools/compose  ## From conda-forge, for the tests; needs micromamba
 
 pins: $(BIN)/uv  ## After a change to the dependencies in pyproject.toml
 	$(COMPILE) --all-extras -o requirements/runtime.txt

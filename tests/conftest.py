@@ -21,6 +21,12 @@ for name in [name for name in os.environ if name.upper().startswith("NIGHTLY_BAN
     del os.environ[name]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_state(tmp_path_factory):
+    """Where alerts are noted when the store is broken."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(scope="session")
 def postgres():
     if not programs():

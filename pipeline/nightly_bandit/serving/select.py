@@ -37,8 +37,8 @@ def _random_bytes(key: object) -> bytes:
 
 def pick(probabilities: Floats, draw: Floats | float) -> Ints:
     """The index at which the running total passes `draw`; never one of probability 0."""
-    total = probabilities.cumsum(axis=-1).T
-    chosen: Ints = (total > draw * total[-1]).argmax(axis=0)
+    total = np.add.accumulate(probabilities.T)
+    chosen: Ints = (total > draw * total[-1]).argmax(0)
     return chosen
 
 
