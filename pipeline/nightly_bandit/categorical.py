@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -34,7 +34,9 @@ class Categorical(Generic[T]):
     def concat(parts: Sequence["Categorical[U]"]) -> "Categorical[U]":
         if not parts:
             return Categorical.of([])
-        merged = Categorical.of(value for part in parts for value in part.values)
+        if len(parts) == 1:
+            return parts[0]
+        merged = Categorical.of(chain.from_iterable(part.values for part in parts))
         recodes = np.split(merged.codes, np.cumsum([len(part.values) for part in parts])[:-1])
         codes = [recode[part.codes] for recode, part in zip(recodes, parts, strict=True)]
         return Categorical(merged.values, np.concatenate(codes))

@@ -1,5 +1,6 @@
 """Totals for each level of a feature. A multi-valued row counts under each of its levels."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,12 @@ from nightly_bandit.features import Levels
 
 class Segments:
     def __init__(self, column: Categorical[Levels]) -> None:
-        flat = Categorical.of(level for levels in column.values for level in levels)
+        flat = Categorical.of(chain.from_iterable(column.values))
         self.levels = flat.values
         self._rows: Ints | slice = slice(None)
         position = column.codes
         if len(flat) > len(column.values):
-            lengths = np.array([len(levels) for levels in column.values])
+            lengths = np.fromiter(map(len, column.values), np.intp)
             repeats, starts = lengths[column.codes], (lengths.cumsum() - lengths)[column.codes]
             self._rows = np.repeat(np.arange(len(column)), repeats)
             position = np.repeat(starts - repeats.cumsum() + repeats, repeats)

@@ -15,7 +15,7 @@ from nightly_bandit.redaction import redact
 from nightly_bandit.settings import Settings
 from nightly_bandit.warehouse.engines import ENGINES
 
-BATCH_ROWS = 100_000
+BATCH_ROWS = 200_000
 _LOCK_WAIT_SECONDS = 10
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from datetime import date
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from nightly_bandit import limits
 from nightly_bandit.categorical import Categorical, Floats
 from nightly_bandit.daylog import DayLog, Listed, Visits
 from nightly_bandit.errors import SettingsError
-from nightly_bandit.features import HOUR, Contexts, Levels, as_levels, as_list, as_text
+from nightly_bandit.features import HOUR, Contexts, as_levels, as_list, as_text
 from nightly_bandit.serving.score import NO_STORY
 from nightly_bandit.settings import FeatureSettings
 
@@ -30,8 +30,11 @@ class Decoder:
             name: "local_hour" if name == HOUR else f"feature_{number}"
             for number, name in enumerate(features.context)
         }
-        self._multi_valued = features.multi_valued
-        self._as_levels = cache(as_levels)  # the days of a window repeat each other's values
+        # Cached, since the days of a window repeat each other's values.
+        self._as_levels = {
+            name: cache(partial(as_levels, multi_valued=name in features.multi_valued))
+            for name in features.context
+        }
 
     def day_log(self, day: date, batches: Iterable[pa.RecordBatch]) -> DayLog:
         parts: list[dict[str, Any]] = []
@@ -95,12 +98,10 @@ class Decoder:
         )
 
     def _contexts(self, batch: pa.RecordBatch) -> Contexts:
-        def levels(name: str) -> Callable[[object], Levels]:
-            multi_valued = name in self._multi_valued
-            # As text first: to a cache, True is 1.
-            return lambda value: self._as_levels(as_text(value), multi_valued)
-
-        return {name: _column(batch, alias, levels(name)) for name, alias in self.aliases.items()}
+        return {
+            name: _column(batch, alias, self._as_levels[name])
+            for name, alias in self.aliases.items()
+        }
 
 
 def _column(batch: pa.RecordBatch, name: str, read: Callable[[Any], T]) -> Categorical[T]:
@@ -108,7 +109,9 @@ def _column(batch: pa.RecordBatch, name: str, read: Callable[[Any], T]) -> Categ
     if name not in batch.schema.names or batch[name].null_count == len(batch):
         return Categorical([read(None)], np.zeros(len(batch), np.int32))
     encoded = batch[name].dictionary_encode("encode")
-    return Categorical.of(map(read, encoded.dictionary.to_pylist()))[encoded.indices.to_numpy()]
+    order = pc.sort_indices(encoded.dictionary)  # nearly sorted, they sort fast in Python later
+    values = Categorical.of(map(read, encoded.dictionary.take(order).to_pylist()))
+    return values[np.argsort(order)][encoded.indices.to_numpy()]
 
 
 def _numbers(batch: pa.RecordBatch, name: str, kind: type) -> NDArray[Any]:
