@@ -85,7 +85,9 @@ def copy_to_postgresql(folder: Path, url: str) -> None:
             with target.cursor().copy(f"COPY {table} ({columns}) FROM STDIN CSV".encode()) as copy:
                 for batch in batches:
                     text = io.BytesIO()
-                    pyarrow.csv.write_csv(batch, text, pyarrow.csv.WriteOptions(False))
+                    pyarrow.csv.write_csv(
+                        batch, text, pyarrow.csv.WriteOptions(include_header=False)
+                    )
                     copy.write(text.getvalue())
         target.execute((sql / "indexes.sql").read_bytes())
         target.commit()

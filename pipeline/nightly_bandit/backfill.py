@@ -9,6 +9,8 @@ from nightly_bandit.job import Job
 from nightly_bandit.nightly import build_night, record_failure
 from nightly_bandit.record import NightRecord
 
+_READ_AHEAD = 4  # days
+
 
 def backfill(job: Job, first: date, last: date, accept_data: bool) -> Iterator[NightRecord]:
     """The record of each night, oldest first. A night that fails does not stop the rest."""
@@ -16,10 +18,13 @@ def backfill(job: Job, first: date, last: date, accept_data: bool) -> Iterator[N
         raise SettingsError(f"--from {first} is after --to {last}.")
     require_complete(last, job.settings)
     job.sync_stories()
-    _ = job.warehouse.logs  # a missing table is one message, not one for each day
+    _ = job.started, job.warehouse.logs  # a missing table is one message, not one for each day
     for day in each_day(first, last):
         job.forget(before=day - timedelta(job.settings.model.window_days))
         try:
+            if day not in job.logs:  # a few at once, to keep the warehouse busy
+                ahead = list(each_day(day, last))[:_READ_AHEAD]
+                job.read(ahead, detailed=ahead)
             yield build_night(job, day, accept_data)
         except SettingsError:
             raise

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 from nightly_bandit.checks import app
@@ -11,7 +12,6 @@ from nightly_bandit.health import measure_health
 from nightly_bandit.job import Job, Window
 from nightly_bandit.record import Finding
 from nightly_bandit.redaction import redact
-from nightly_bandit.snapshot import Snapshot
 
 
 @dataclass
@@ -21,8 +21,8 @@ class Inspection:
     health: dict[str, Any] = field(default_factory=dict)
 
 
-def inspect(job: Job, snapshot: Snapshot, window: Window) -> Inspection:
-    day, found = snapshot.day, Inspection()
+def inspect(job: Job, day: date, window: Window) -> Inspection:
+    found = Inspection()
     today, earlier = job.logs[day], [log for log in window.logs if log.day < day]
 
     @contextmanager
@@ -43,5 +43,5 @@ def inspect(job: Job, snapshot: Snapshot, window: Window) -> Inspection:
     with attempt("count bad rows"):
         found.bad_rows = job.warehouse.bad_rows(day)
     with attempt("measure the health figures"):
-        found.health = measure_health(job, snapshot, window)
+        found.health = measure_health(job, day, window)
     return found

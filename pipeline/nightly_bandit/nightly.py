@@ -1,6 +1,7 @@
 """The steps of one night. The command line, the DAG and the demo all call these."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 
 from nightly_bandit.build import build_snapshot
@@ -8,7 +9,7 @@ from nightly_bandit.checks.data import EMPTY
 from nightly_bandit.days import require_complete, window_of
 from nightly_bandit.errors import BadData, BanditError, StoreError
 from nightly_bandit.guard import measure_exploration
-from nightly_bandit.inspection import inspect
+from nightly_bandit.inspection import Inspection, inspect
 from nightly_bandit.job import Job
 from nightly_bandit.record import GuardResult, NightRecord
 from nightly_bandit.redaction import redact
@@ -28,8 +29,10 @@ def run_night(job: Job, day: date, accept_data: bool = False) -> NightRecord:
 
 def build_night(job: Job, day: date, accept_data: bool) -> NightRecord:
     extract(job, day, accept_data)
-    snapshot = refit(job, day)
-    return publish(job, snapshot, guard(job, snapshot))
+    with ThreadPoolExecutor(1) as beside:  # it mostly waits for the warehouse
+        inspection = beside.submit(inspect, job, day, job.window(day))
+        snapshot = refit(job, day)
+        return publish(job, snapshot, guard(job, snapshot), inspection.result())
 
 
 def extract(job: Job, day: date, accept_data: bool) -> None:
@@ -61,11 +64,13 @@ def guard(job: Job, snapshot: Snapshot) -> GuardResult:
     return measure_exploration(job, snapshot)
 
 
-def publish(job: Job, snapshot: Snapshot, exploration: GuardResult) -> NightRecord:
+def publish(
+    job: Job, snapshot: Snapshot, exploration: GuardResult, inspection: Inspection | None = None
+) -> NightRecord:
     """A tripped guard does not stop this: the over-exploring snapshot would stay live."""
     day, today, window = snapshot.day, job.logs[snapshot.day], job.window(snapshot.day)
     job.progress(f"Publishing {day}")
-    inspection = inspect(job, snapshot, window)
+    inspection = inspection or inspect(job, day, window)
     live = job.snapshots.publish(Publication(day, job.started, snapshot.id))
     first_logged = min((each for each, log in job.logs.items() if len(log.shows)), default=day)
     record = NightRecord(

@@ -1,5 +1,6 @@
 """The figures that each night's record keeps for the report."""
 
+from datetime import date
 from typing import Any
 
 from nightly_bandit.health.calibration import calibration
@@ -8,11 +9,10 @@ from nightly_bandit.health.figures import Health, Rate
 from nightly_bandit.health.readers import returned, starts
 from nightly_bandit.health.traffic import concentration, leaders
 from nightly_bandit.job import Job, Window
-from nightly_bandit.snapshot import Snapshot
 
 
-def measure_health(job: Job, snapshot: Snapshot, window: Window) -> dict[str, Any]:
-    day, log = snapshot.day, job.logs[snapshot.day]
+def measure_health(job: Job, day: date, window: Window) -> dict[str, Any]:
+    log = job.logs[day]
     if not len(log.shows):
         return Health(policy=Rate(), bucket=Rate()).model_dump(mode="json")
     bucket = Rate(hits=log.bucket_finishes.sum(), of=log.bucket_shows.sum())
