@@ -10,7 +10,7 @@ repeats AS (
         SELECT i.impression_id, COUNT(*) AS copies
         FROM impression_rows AS i
         JOIN repeated_ids AS r ON r.impression_id = i.impression_id
-        WHERE has_ids = 1
+        WHERE has_ids <> 0
         GROUP BY i.impression_id, {{ content | join(", ") }}
     ) AS versions_of_id
     GROUP BY impression_id

@@ -12,6 +12,7 @@ impression_rows AS {{ engine.rescanned if impressions.is_table }} (
         {{ impressions.key("story_id") }} AS story_key,
         {%- endif %}
         {{ impressions.value("story_id") }} AS story_id,
+        -- Filters say `<> 0`: PostgreSQL would plan `= 1` for one row in 200.
         CASE WHEN {{ impressions.present("impression_id") }} AND {{ impressions.present("story_id") }}
             THEN 1 ELSE 0 END AS has_ids
     FROM {{ impressions }}
@@ -35,7 +36,7 @@ finish_rows AS (
 repeated_ids AS (
     SELECT impression_id
     FROM impression_rows
-    WHERE has_ids = 1
+    WHERE has_ids <> 0
     GROUP BY impression_id
     HAVING COUNT(*) > 1
 )

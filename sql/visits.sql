@@ -11,7 +11,7 @@ first_shows AS (
     SELECT i.{{ columns | join(", i.") }}
     FROM impression_rows AS i
     LEFT JOIN repeated_ids AS r ON r.impression_id = i.impression_id
-    WHERE has_ids = 1 AND r.impression_id IS NULL
+    WHERE has_ids <> 0 AND r.impression_id IS NULL
     UNION ALL
     SELECT {{ columns | join(", ") }}
     FROM (
@@ -23,7 +23,7 @@ first_shows AS (
         ) AS position_in_id
         FROM impression_rows AS i
         JOIN repeated_ids AS r ON r.impression_id = i.impression_id
-        WHERE has_ids = 1
+        WHERE has_ids <> 0
     ) AS ranked
     WHERE position_in_id = 1
 ),
