@@ -4,6 +4,7 @@ Run: python -m benchmarks.regret [--runs FILE] [WORLD ...]
 """
 
 import argparse
+import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -103,6 +104,7 @@ def main() -> None:
                 f"{(when_due >= TRIAL_SHOWS).sum()} of {np.isfinite(when_due).sum()}",
             ]
         )
+        print(*rows[-1], sep=" | ", file=sys.stderr)
         if world.true_features and world.language_pull:
             ratios.append([ours / min(rivals), *(ours / each for each in rivals)])
     print(table(["World", "Floor", "Defaults", *RIVALS, "Ratio", "Most exploring", "Trials"], rows))

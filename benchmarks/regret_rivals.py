@@ -21,10 +21,10 @@ SEEDS = (101, 102, 103)  # the defaults were tuned on seeds below 100
 # The defaults were never tried on these while being tuned.
 UNSEEN_WORLDS = {
     "blind-ranker": World(
-        visits=50_000, genres_per_reader=2, ranker_language=0, ranker_skill=0, new_places=5
+        visits=20_000, genres_per_reader=2, ranker_language=0, ranker_skill=0, new_places=5
     ),
     "quirky": World(
-        visits=50_000,
+        visits=20_000,
         new_stories_per_week=100,
         life_days=14,
         quality_spread=0.5,
