@@ -21,6 +21,9 @@ SELECT
         THEN CAST({{ column }} AS DOUBLE)
         ELSE ERROR('{{ name }} holds ''' || {{ column }} || ''', not a number such as 0.7')
     END
+    {%- elif name in ("impression_id", "story_id", "leader_id", "reader_id") %}
+    -- pandas writes the integers of a column that has a null as 17.0.
+    REGEXP_REPLACE(TRIM({{ column }}), '^(\d+)\.0$', '\1')
     {%- else %}
     TRIM({{ column }})
     {%- endif %} AS {{ column }}{{ "," if not loop.last }}

@@ -57,6 +57,11 @@ def test_a_column_that_the_app_stops_filling_is_noticed(project, column, cause):
     assert list(findings(project)) == [cause]
 
 
+def test_story_ids_that_the_stories_source_spells_otherwise_are_noticed(project):
+    project.fill(days=1).sql("UPDATE stories SET story_id = 's' || story_id")
+    assert list(findings(project)) == ["unknown-stories"]
+
+
 def test_a_week_that_does_worse_than_random_is_noticed(project):
     project.fill(explore=0.3).sql("UPDATE impressions SET random_bucket = story_id <> leader_id")
     assert findings(project) == {}

@@ -115,15 +115,39 @@ def test_the_day_that_logging_began_may_start_late(project):
     assert project.night().left_out == {}
 
 
+def test_a_burst_or_a_late_first_day_does_not_make_other_hours_short(project):
+    project.fill(days=4).sql(f"DELETE FROM impressions WHERE shown_at < '{ago(3)} 09:40'")
+    project.sql(
+        f"INSERT INTO impressions SELECT i.* REPLACE (impression_id || '+' || n AS impression_id) FROM impressions i, RANGE(30) copies(n) WHERE shown_at BETWEEN '{DAY}' AND '{DAY} 00:59'"
+    )
+    project.sql(
+        f"INSERT INTO finishes SELECT f.* REPLACE (impression_id || '+' || n AS impression_id) FROM finishes f, RANGE(30) copies(n) WHERE finished_at BETWEEN '{DAY} 00:05' AND '{DAY} 01:04'"
+    )
+    assert project.night().left_out == {}
+
+
+def test_quiet_weekend_mornings_are_accepted_once(app):
+    app.sql(
+        "DELETE FROM impressions WHERE ISODOW(shown_at) > 5 AND HOUR(shown_at) < 4 AND shown_at > '2026-03-09'"
+    )
+    app.night(accept_data=True)  # a Saturday
+    assert [app.night(ago(-later)).left_out for later in (1, 7, 14, 15)] == [{}] * 4
+
+
+def test_a_newly_logged_feature_does_not_spoil_the_days_before_it(app):
+    app.sql(f"UPDATE impressions SET genre = NULL WHERE shown_at < '{ago(-4)}'")
+    assert app.night(ago(-7)).left_out == app.night(ago(-12)).left_out == {}
+
+
 def test_the_hour_that_the_clocks_skip_is_no_gap(project):
     project.fill(days=10).configure(timezone="America/New_York")
     record = project.night(ago(6))
     assert (record.impressions, record.left_out) == (3000 * 23 // 24, {})
 
 
-def test_a_first_night_with_no_finish_log_is_held(project):
-    project.fill(days=1, visits=6000).sql("DELETE FROM finishes")
-    with pytest.raises(BadData, match="none for 6,000 impressions"):
+def test_a_window_with_no_finish_log_is_held(project):
+    project.fill(days=2).sql("DELETE FROM finishes")
+    with pytest.raises(BadData, match="0 for 6,000 impressions"):
         project.night()
 
 

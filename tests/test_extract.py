@@ -141,6 +141,21 @@ def test_only_stories_approved_in_every_row_are_approved(any_project):
     assert table.features["a"] == {"language": None, "genre": None, "length": None}
 
 
+def test_a_numeric_nan_does_not_stop_a_takedown(postgres_project):
+    postgres_project.sql("ALTER TABLE stories ALTER length TYPE NUMERIC")
+    postgres_project.sql(
+        "INSERT INTO stories (story_id, status, length) VALUES ('a', 'approved', 'NaN'), ('b', 'rejected', 2.5)"
+    )
+    with Warehouse(postgres_project.settings) as warehouse:
+        assert [story["length"] for story in warehouse.stories().features.values()] == [None, 2.5]
+
+
+def test_a_select_does_not_follow_the_machine_zone(project):
+    source = "SELECT * REPLACE (CAST(STRFTIME(shown_at AT TIME ZONE 'UTC', '%c') AS TIMESTAMPTZ) AS shown_at) FROM impressions"
+    project.fill(days=1).configure(warehouse={"impressions": source})
+    assert "3,000, of which" in project.command("run", "--day", DAY, TZ="Asia/Tokyo").stdout
+
+
 def test_a_source_cannot_write(postgres_project):
     postgres_project.fill(days=1).sql("CREATE SEQUENCE counter")
     source = "SELECT * FROM impressions WHERE NEXTVAL('counter') > 0"

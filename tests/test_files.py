@@ -3,6 +3,7 @@
 import json
 
 import duckdb
+import pyarrow.parquet
 import pytest
 
 from nightly_bandit.errors import BanditError, SettingsError
@@ -119,3 +120,27 @@ def test_a_settings_file_saved_on_windows_reads_the_same(tmp_path):
     assert load_settings(tmp_path / "windows.toml") == load_settings(tmp_path / "clean.toml")
     with pytest.raises(SettingsError, match="Save it as UTF-8"):
         load_settings(tmp_path / "wide.toml")
+
+
+def test_what_pandas_writes_is_read_as_meant(tmp_path):
+    assert read(tmp_path, SHOWN.replace("\n7,", "\n7.0,").replace(",7,", ",7.0,")) == EXPECTED
+
+    (tmp_path / "shown.csv").write_text(SHOWN)
+    table = duckdb.read_csv(
+        tmp_path / "shown.csv", dtype={"impression_id": "TEXT", "story_id": "TEXT"}
+    ).to_arrow_table()
+    nanoseconds = table["shown_at"].cast(pyarrow.timestamp("ns", "UTC"))
+    pyarrow.parquet.write_table(
+        table.set_column(1, "shown_at", nanoseconds), tmp_path / "shown.parquet"
+    )
+    finished = FINISHED.replace("10:10:00", "15:40:00")
+    assert (
+        read(
+            tmp_path,
+            None,
+            finished,
+            "../shown.parquet",
+            warehouse={"naive_timezone": "Asia/Kolkata"},
+        )
+        == EXPECTED
+    )

@@ -179,6 +179,7 @@ def test_a_damaged_or_absent_review_list_allows_nothing_new(app):
     app.files.write(name, b"{")
     with pytest.raises(StoreError, match=name):
         Policy.load(app.store)
+    assert name in app.command("status").stdout
     app.files.remove(name)
     with pytest.raises(StoreError, match="no review list"):
         Policy.load(app.store)

@@ -34,7 +34,8 @@ def backfill(job: Job, first: date, last: date, accept_data: bool) -> Iterator[N
 
 def mended_since_live(job: Job, digests: dict[date, str]) -> tuple[date, list[date]] | None:
     """The live snapshot's day, and the days whose counts are no longer those it learned from."""
-    if not (live_id := job.snapshots.live_id()):
+    live_id = job.snapshots.live_id()
+    if not live_id or job.snapshots.find(live_id).started == job.started:
         return None
     live = job.snapshots.load(live_id)
     learned = {day: counts["digest"] for day, counts in live.window["days"].items()}

@@ -37,6 +37,7 @@ def inspect(job: Job, day: date, window: Window) -> Inspection:
         found.findings += app.shown_after_takedown(today, job.review)
         found.findings += app.stopped_logging(today, earlier, job.settings.exploration.random_share)
         found.findings += app.worse_than_random([x for x in window.logs if (day - x.day).days < 7])
+        found.findings += app.unknown_stories(today, job.story_features)
         found.findings += app.stale_snapshot(today, job.snapshots)
     with attempt("recompute propensities"):
         found.findings += wrong_propensities(today, job.warehouse, job.snapshots, job.review)

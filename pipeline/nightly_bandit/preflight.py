@@ -10,7 +10,7 @@ from nightly_bandit.alerts.routes import Route, every_route
 from nightly_bandit.errors import BadData, BanditError
 from nightly_bandit.redaction import redact
 from nightly_bandit.settings import Settings
-from nightly_bandit.store import Files, Snapshots
+from nightly_bandit.store import Files, Reviews, Snapshots
 from nightly_bandit.warehouse import Warehouse
 from nightly_bandit.warehouse.reader import DEFAULT_STORY_FEATURES
 from nightly_bandit.warehouse.selftest import verify_engine
@@ -103,6 +103,7 @@ def _store(settings: Settings) -> Iterator[str]:
     files.write(probe, b"check")
     files.read(probe)
     files.remove(probe)
+    Reviews(files).newest()
     snapshots = Snapshots(files)
     if live := snapshots.live_id():
         snapshots.load(live)

@@ -76,6 +76,11 @@ def _last_fresh(publications: list[Publication], settings: Settings) -> datetime
 def _damage(files: Files, snapshot_id: str) -> str | None:
     name = snapshot_file(snapshot_id)
     try:
+        if not Reviews(files).newest():
+            return f"{files.label} has no review list. Run `nightly-bandit sync-stories`."
+    except StoreError as error:
+        return str(error)
+    try:
         with zipfile.ZipFile(io.BytesIO(files.read(name))) as archive:
             if archive.testzip() is None:
                 return None

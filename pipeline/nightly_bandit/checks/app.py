@@ -1,6 +1,6 @@
 """Signs in the logs that the app is not serving what it should."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from math import sqrt
@@ -29,6 +29,19 @@ def shown_after_takedown(log: DayLog, review: Review) -> Iterator[Finding]:
             message=f"Unapproved story shown on {log.day} after its takedown: "
             f"{', '.join(stories[:10])} (last at {last:%H:%M} UTC)",
             mend="Make every server call Policy.refresh(), or restart it.",
+        )
+
+
+def unknown_stories(log: DayLog, listed: Collection[str]) -> Iterator[Finding]:
+    """`listed` has every story of the stories source, and is empty if there is none."""
+    shows = log.story.total(log.shows * log.story.apply(lambda story: story not in listed, bool))
+    if listed and shows.sum() > log.shows.sum() / 2:
+        yield Finding(
+            cause="unknown-stories",
+            severity="notify",
+            message=f"{shows.sum() / log.shows.sum():.0%} of visits on {log.day} showed stories "
+            f"that the stories source lacks, such as {log.story.values[int(shows.argmax())]}",
+            mend="Policy will not show them. Make both sources spell story ids alike.",
         )
 
 

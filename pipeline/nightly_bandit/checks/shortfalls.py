@@ -16,6 +16,7 @@ from nightly_bandit.features import MISSING
 # The whole day, each time at which a log may stop, and each two hours that it may skip.
 _SPANS = [(start, 24) for start in range(24)] + [(start, start + 2) for start in range(22)]
 _IN_SPAN = np.array([[start <= hour < end for start, end in _SPANS] for hour in range(24)], float)
+IMPRESSIONS = slice(len(_SPANS))  # the measures: these, then each feature's values, then finishes
 
 # A shortfall must be both large and certain.
 _LEFT_OF_DAY = 0.2  # of the expected events
@@ -41,24 +42,29 @@ class Shortfalls:
             [by_span, [_LEFT_OF_SPAN] * len(self._nullable), np.tile(by_span, len(days.segments))]
         )
 
-    def find(self, day: int, others: Sequence[int], starts_late: bool = False) -> str | None:
-        """The day's worst shortfall in words. With `starts_late`, its first hours may be silent."""
-        if not others:
+    def weigh(self, day: int, others: Sequence[int]) -> tuple[Floats, Floats]:
+        """For each measure, the evidence of a large shortfall, and the count that was expected."""
+        seen, events = self._events[day], self._events[others]
+        usual = np.full(len(seen), _USUAL)
+        if max(others) > day:  # a feature that is newly logged does not spoil the days before it
+            usual[len(_SPANS) : len(_SPANS) + len(self._nullable)] = 1 - _USUAL
+        expected = self._exposure[day] * _usual_rate(events, self._exposure[others], usual)
+        # A burst in some hours does not make the other hours short.
+        in_span = events[:, IMPRESSIONS]
+        usual_count = _usual_rate(in_span, np.ones_like(in_span), usual[IMPRESSIONS])
+        expected[IMPRESSIONS] = np.minimum(expected[IMPRESSIONS], usual_count)
+        evidence, short = np.zeros(len(seen)), seen < self._left * expected
+        evidence[short] = _evidence(seen[short], expected[short], events.sum(axis=0)[short])
+        return evidence, expected
+
+    def worst(self, day: int, evidence: Floats, expected: Floats) -> str | None:
+        """The clearest shortfall in words, if any is certain."""
+        measure = int(evidence.argmax())
+        if evidence[measure] < _EVIDENCE:
             return None
-        seen, exposure = self._events[day], self._exposure[day]
-        expected = exposure * _usual_rate(self._events[others], self._exposure[others])
-        reference = self._events[others].sum(axis=0)
-        short = seen < self._left * expected
-        if starts_late:
-            short[24 : len(_SPANS)] = False
-        evidence = np.zeros(len(seen))
-        evidence[short] = _evidence(seen[short], expected[short], reference[short])
-        if evidence.max() < _EVIDENCE:
-            return None
-        worst = int(evidence.argmax())
-        return self._describe(
-            worst, f"{seen[worst]:,.0f} where about {expected[worst]:,.0f} were expected"
-        )
+        seen = self._events[day, measure]
+        figures = f"{seen:,.0f} where about {expected[measure]:,.0f} were expected"
+        return self._describe(measure, figures)
 
     def _describe(self, measure: int, figures: str) -> str:
         if measure < len(_SPANS):
@@ -79,12 +85,12 @@ def _during(span: int) -> str:
     return " from {:02}:00 to {:02}:00".format(*_SPANS[span]) if span else ""
 
 
-def _usual_rate(events: Floats, exposure: Floats) -> Floats:
+def _usual_rate(events: Floats, exposure: Floats, quantile: Floats) -> Floats:
     """A quantile of the days' rates, each day weighted by its exposure."""
     rates = np.divide(events, exposure, out=np.zeros_like(events), where=exposure > 0)
     order, measure = rates.argsort(axis=0), np.arange(rates.shape[1])
     weight = exposure[order, measure].cumsum(axis=0)
-    day = order[(weight >= _USUAL * weight[-1]).argmax(axis=0), measure]
+    day = order[(weight >= quantile * weight[-1]).argmax(axis=0), measure]
     return np.asarray(rates[day, measure])
 
 

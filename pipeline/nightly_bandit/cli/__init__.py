@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from nightly_bandit.cli import check, evaluate, night, report, setup, snapshots, status
+from nightly_bandit.cli import check, evaluate, night, report, setup, simulate, snapshots, status
 from nightly_bandit.cli.common import fail
 from nightly_bandit.errors import BanditError
 
@@ -18,13 +18,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they print local variables, and so passwords
     rich_markup_mode=None,
 )
-for command in (setup.demo, setup.init, night.run, night.backfill, night.sync_stories):
+for command in (
+    *(setup.demo, setup.init, check.check),
+    *(night.run, night.backfill, status.status, night.sync_stories),
+    *(evaluate.evaluate, evaluate.tune, simulate.simulate, report.report),
+):
     app.command()(command)
-app.command()(evaluate.evaluate)
-app.command()(evaluate.tune)
-app.command()(report.report)
-app.command()(check.check)
-app.command()(status.status)
 app.add_typer(snapshots.app, name="snapshots")
 
 

@@ -32,14 +32,17 @@ class Connection:
         if self.name not in ENGINES:
             raise SettingsError(f"warehouse.url must name one of {', '.join(ENGINES)}.")
         self.engine = ENGINES[self.name]
+        # Our queries ignore the session's zone, but a user's SELECT must not follow the machine's.
+        zone, self._set_up = settings.warehouse.naive_timezone, self.engine.session
         options: dict[str, Any] = {}
         if self.name == "duckdb":
             url, options = _duckdb_target(url, settings, file_optional)
+            folder = literal(settings.locate("."))  # for files that a SELECT names
+            self._set_up += (f"SET TimeZone = {literal(zone)}; SET file_search_path = {folder}",)
+        elif self.name == "trino":
+            options = {"timezone": zone}
         elif self.name == "postgresql" and "connect_timeout" not in url.query:
             options = {"connect_timeout": 15}
-        self._set_up = self.engine.session
-        if self.name == "duckdb":  # files named in a SELECT are relative to the settings too
-            self._set_up += (f"SET file_search_path = {literal(settings.locate('.'))}",)
         try:
             self._pool = sa.create_engine(url, connect_args=options, poolclass=sa.QueuePool)
         except (ImportError, sa.exc.NoSuchModuleError) as error:
@@ -84,7 +87,9 @@ class Connection:
             result = session.exec_driver_sql(sql, execution_options={"stream_results": True})
             names = [name.lower() for name in result.keys()]  # noqa: SIM118
             for rows in result.partitions(BATCH_ROWS):
-                yield pa.record_batch([pa.array(c) for c in zip(*rows, strict=True)], names)
+                # `from_pandas` only makes NaN null, which a decimal column cannot otherwise hold.
+                columns = [pa.array(each, from_pandas=True) for each in zip(*rows, strict=True)]
+                yield pa.record_batch(columns, names)
 
     @contextmanager
     def _session(self) -> Iterator[sa.Connection]:

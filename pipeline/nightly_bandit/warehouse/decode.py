@@ -44,7 +44,7 @@ class Decoder:
             seen["story_id"].update(story.values)
             for name, column in contexts.items():
                 seen[name].update(*column.values)
-            _require_within_limits(seen)
+            _require_within_limits(seen, day)
             parts.append(
                 {
                     "story": story,
@@ -140,16 +140,17 @@ def read_candidates(column: pa.Array) -> Listed:
     return Listed(names.values[1:], lists, encoded.indices.to_numpy())
 
 
-def _require_within_limits(seen: dict[str, set[str]]) -> None:
+def _require_within_limits(seen: dict[str, set[str]], day: date) -> None:
     for name, values in seen.items():
         limit = limits.STORIES if name == "story_id" else limits.LEVELS_PER_FEATURE
         if len(values) > limit:
             raise SettingsError(
-                f"The impressions column {name} has over {limit:,} distinct values in a day, "
+                f"The impressions column {name} has over {limit:,} distinct values on {day}, "
                 "which is the limit. "
                 + (
                     "Check that it holds the story's id."
                     if name == "story_id"
                     else "Group its values in a SELECT, or take it out of features.context."
                 )
+                + " If only that day is wrong, list it in model.exclude_days."
             )

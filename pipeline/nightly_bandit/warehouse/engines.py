@@ -40,7 +40,7 @@ _POSTGRESQL = Engine(
 
 ENGINES = {
     "duckdb": Engine(
-        zoned_micros="EPOCH_US({})",
+        zoned_micros="EPOCH_US(CAST({} AS TIMESTAMPTZ))",
         naive_micros="EPOCH_US({})",
         rescanned="NOT MATERIALIZED",
         type_names={"float": "real"},

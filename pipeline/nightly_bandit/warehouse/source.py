@@ -12,7 +12,7 @@ from nightly_bandit.warehouse.engines import Engine
 
 _KINDS = {
     "array": r".*\]|array.*",
-    "zoned": r"timestamp.*with time zone",
+    "zoned": r"timestamp.*with time zone|timestamptz.*",
     "naive": r"timestamp.*",
     "integer": r"u?(tiny|small|big)?int(eger|64)?",
     "real": r"real",

@@ -118,7 +118,7 @@ def _load_text_file(source: Source, connection: Connection, untyped: bool) -> st
     load = render("load_text_file.sql", table=f"{database}.file", columns=columns, relation=source)
     try:
         connection.execute(f"ATTACH ':memory:' AS {database} (READ_WRITE)")
-        connection.execute(f"SET TimeZone = {literal(source.naive_zone.key)}; {load}")
+        connection.execute(load)
     except QueryRefused as error:
         raise BadData(
             f"Cannot read the {source.role} file: {error}. Mend the file, or set "
