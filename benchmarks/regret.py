@@ -23,8 +23,7 @@ from nightly_bandit.cli.common import table
 from nightly_bandit.counts import Counts
 from nightly_bandit.features import Contexts
 from nightly_bandit.model import fit
-from nightly_bandit.model.hybrid import TRIAL_SHOWS
-from nightly_bandit.serving.weigh import Plan
+from nightly_bandit.serving.weigh import TRIAL_SHOWS, Plan
 from nightly_bandit.settings import Settings
 from nightly_bandit.simulation.app import App
 from nightly_bandit.simulation.play import batches, play

@@ -11,13 +11,13 @@ from nightly_bandit.daylog import DayLog
 from nightly_bandit.features import as_list, as_text
 from nightly_bandit.health.figures import (
     NEW_FOR_DAYS,
-    TRIAL_SHOWS,
     NewStory,
     Rate,
     Trials,
     Unoffered,
 )
 from nightly_bandit.sampling import stride
+from nightly_bandit.serving.weigh import TRIAL_SHOWS
 from nightly_bandit.store import Review
 from nightly_bandit.warehouse import Warehouse
 

@@ -6,8 +6,6 @@ from math import sqrt
 from nightly_bandit.record import Document
 
 NEW_FOR_DAYS = 7
-TRIAL_SHOWS = 100
-TRIAL_OFFERS = 20_000  # the hybrid policy promises a trial to a new story offered this often
 PARTS_OF_DAY = ("night", "morning", "afternoon", "evening")  # equal parts, from local midnight
 
 

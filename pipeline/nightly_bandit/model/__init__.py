@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+from threadpoolctl import ThreadpoolController
 
 from nightly_bandit.counts import Counts
 from nightly_bandit.fitted import Model, StoryFeatures

@@ -13,11 +13,11 @@ from nightly_bandit.model.logistic import Logistic
 from nightly_bandit.model.story_features import story_encoder
 from nightly_bandit.model.strengths import Strengths
 from nightly_bandit.model.table import Table
+from nightly_bandit.serving.weigh import TRIAL_SHOWS
 from nightly_bandit.settings import Settings
 
 HOURS_PER_ENTRY = 2
 ALPHA = 1.0
-TRIAL_SHOWS = 100
 TRIAL_DAYS = 12  # short of the window, so that a story whose trial has left it gets no second one
 _MOST_ROUNDS = 8
 _SETTLED = 0.06  # a Newton step this short, in log-odds, leaves an error of about its square

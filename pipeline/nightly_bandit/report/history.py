@@ -9,13 +9,12 @@ import pydantic
 
 from nightly_bandit.health.figures import (
     NEW_FOR_DAYS,
-    TRIAL_OFFERS,
-    TRIAL_SHOWS,
     Health,
     NewStory,
     Rate,
 )
 from nightly_bandit.record import NightRecord
+from nightly_bandit.serving.weigh import TRIAL_OFFERS, TRIAL_SHOWS
 from nightly_bandit.store import Files, Snapshots
 from nightly_bandit.store.records import Records
 

@@ -11,6 +11,7 @@ from nightly_bandit.report import charts, words
 from nightly_bandit.report.history import History, Totals
 from nightly_bandit.report.incidents import incidents
 from nightly_bandit.report.verdict import concerns
+from nightly_bandit.serving.weigh import TRIAL_OFFERS, TRIAL_SHOWS
 from nightly_bandit.settings import Settings
 from nightly_bandit.store import Files
 
@@ -37,6 +38,8 @@ def render(settings: Settings, now: datetime) -> str:
             health=measured.health if measured else None,
             charts=charts,
             figures=figures,
+            TRIAL_OFFERS=TRIAL_OFFERS,
+            TRIAL_SHOWS=TRIAL_SHOWS,
         )
     )
 

@@ -14,7 +14,7 @@ from nightly_bandit.fitted import StoryFeatures
 from nightly_bandit.limits import require_few_candidates
 from nightly_bandit.serving.contexts import Context, ContextReader
 from nightly_bandit.serving.score import NO_STORY, Scorer, Scores
-from nightly_bandit.serving.select import draws, many_draws, pick, select
+from nightly_bandit.serving.select import draws, many_draws, pick_one, select
 from nightly_bandit.serving.weigh import Exploration, Plan, weigh
 from nightly_bandit.snapshot import Snapshot
 
@@ -69,8 +69,8 @@ class Chooser:
         plan = self.plan(context, stories)
         for_bucket, for_story = draws(key)
         in_bucket = for_bucket < self.exploration.bucket
-        chosen = int(pick(plan.inside_bucket if in_bucket else plan.outside_bucket, for_story))
-        leader = chosen if plan.leaders[chosen] else plan.leaders.argmax()
+        chosen = pick_one(plan.inside_bucket if in_bucket else plan.outside_bucket, for_story)
+        leader = chosen if plan.leaders.item(chosen) else plan.leaders.argmax()
         propensity = plan.propensity(chosen)
         return _as_decision(
             (stories[chosen], propensity, stories[leader], in_bucket, self.snapshot.id, offered)
@@ -123,9 +123,9 @@ class Chooser:
 
     def eligible(self, candidates: Candidates) -> tuple[str, ...]:
         """The approved candidates, each once, in the order offered."""
-        stories = tuple(dict.fromkeys(_listed(candidates)))
+        stories = tuple(_listed(candidates))
         require_few_candidates(len(stories))
-        if not self._allowed.issuperset(stories):
+        if len(self._allowed.intersection(stories)) < len(stories):
             allowed = self._allowed.__contains__ if self._reviewed else bool
             stories = tuple(filter(allowed, dict.fromkeys(story_ids(stories))))
         if not stories:

@@ -19,6 +19,7 @@ from nightly_bandit.fitted import Model, StoryFeatures
 NO_STORY = -1  # pads the shorter candidate lists of a batch
 END = -1  # closes a context's entries: paired with one it is a weight, with itself the trial mark
 _GATHERED_AT_ONCE = 1 << 16  # numbers; small enough to stay in the processor's cache
+_ONE = np.array(1.0)  # numpy converts a plain number anew on every call
 _SPARE_ROWS = 256  # so that adding a story seldom copies the table
 
 
@@ -57,12 +58,15 @@ class Scorer:
 
     def score(self, starts: Ints, cells: Ints, unseen_variance: Floats | float) -> Scores:
         """Scores of `starts[..., candidates]`, in contexts given as `cells_of` makes them."""
-        gathered = self._table.take(cells + starts).reshape(len(cells), -1)
-        sums = _summing(len(cells)).dot(gathered).reshape(3, *starts.shape)
+        if starts.ndim == 1:  # for one visit, repeating costs less than broadcasting
+            places = cells.repeat(len(starts), 1) + starts[None].repeat(len(cells), 0)
+            sums = _summing(len(cells)).dot(self._table.take(places))
+        else:
+            sums = np.tensordot(_summing(len(cells)), self._table.take(cells + starts), 1)
         mean, width = sums[0], np.sqrt(abs(sums[1] + unseen_variance))  # 0 may round to below 0
         if self._log_odds:
             odds = np.exp(mean)
-            total = odds + 1.0
+            total = odds + _ONE
             mean = odds / total
             width *= mean / total  # the slope of the logistic curve
         return Scores(mean, width, sums[2])

@@ -1,8 +1,10 @@
 """Select: draw one candidate from a plan."""
 
 import os
+from bisect import bisect
 from collections.abc import Iterable
 from hashlib import blake2b
+from itertools import accumulate
 from struct import unpack
 
 import numpy as np
@@ -40,6 +42,12 @@ def pick(probabilities: Floats, draw: Floats | float) -> Ints:
     total = np.add.accumulate(probabilities.T)
     chosen: Ints = (total > draw * total[-1]).argmax(0)
     return chosen
+
+
+def pick_one(probabilities: Floats, draw: float) -> int:
+    """`pick` for a single visit, where lists are quicker than arrays."""
+    total = list(accumulate(probabilities.tolist()))
+    return bisect(total, draw * total[-1])
 
 
 def select(plan: Plan, in_bucket: Bools, draw: Floats) -> Ints:

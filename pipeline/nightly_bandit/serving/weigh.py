@@ -16,10 +16,11 @@ from nightly_bandit.serving.score import Scores
 
 TIE = 1e-12
 MOST_PER_STORY = 0.1  # for one that does not lead, the random bucket included
-TRIAL_SHARE = 0.007  # 20,000 offers then give 140 shows: 100, with three deviations to spare
+TRIAL_OFFERS, TRIAL_SHOWS = 20_000, 100  # the promise to a new story
+TRIAL_SHARE = 0.007  # those offers then give 140 shows, which leaves three deviations to spare
 
+_TINY, _TIE, _HUGE = map(np.array, (1e-100, TIE, 1e300))  # converted once, for speed
 _WHOLE = 1 + 1e-14  # shares that sum to 1, give or take rounding
-_total, _highest = np.add.reduce, np.maximum.reduce
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Plan(NamedTuple):
 
     def propensity(self, candidate: int) -> float:
         """One entry of a single visit's `probabilities`, for a fraction of the cost."""
-        at_random: float = self.bucket / _count(self.offered)
+        at_random = self.bucket / len(self.offered)
         return self.outside_bucket.item(candidate) * (1 - self.bucket) + at_random
 
 
@@ -79,18 +80,16 @@ def weigh(scores: Scores, model: Model, exploration: Exploration) -> Plan:
         wanted = evenly(best(scores.mean + model.alpha * scores.width))
         return within_budget(wanted, scores.mean, exploration)
 
-    mean = _turned(scores.mean)
+    mean, width, on_trial = scores if scores.mean.ndim == 1 else map(_turned, scores)
     behind = _highest(mean) - mean
-    leaders, offered = behind <= TIE, behind < np.inf
+    offered = behind <= _HUGE
     at_random, stretch = exploration.bucket / _count(offered), exploration.stretch
     # A candidate gains as its upper bound passes the leader's mean, counted in its own widths.
-    wanted = model.alpha - behind / (_turned(scores.width) + 1e-100)
-    wanted *= MOST_PER_STORY * stretch
-    owed = _turned(scores.on_trial) * _at_least_0((TRIAL_SHARE - at_random) * stretch)
+    wanted = (model.alpha - behind / (width + _TINY)) * (MOST_PER_STORY * stretch)
+    owed = on_trial * _at_least_0((TRIAL_SHARE - at_random) * stretch)
     most = _at_least_0((MOST_PER_STORY - at_random) * stretch)
     wanted = np.minimum(np.maximum(wanted, owed), most)
-    wanted *= offered ^ leaders
-    return _plan(wanted, owed, leaders, offered, at_random, exploration)
+    return _plan(wanted, owed, behind <= _TIE, offered, at_random, exploration)
 
 
 def within_budget(wanted: Floats, mean: Floats, exploration: Exploration) -> Plan:
@@ -98,7 +97,7 @@ def within_budget(wanted: Floats, mean: Floats, exploration: Exploration) -> Pla
     mean = _turned(mean)
     leaders, offered = best(mean.T).T, mean > -np.inf
     at_random = exploration.bucket / _count(offered)
-    return _plan(_turned(wanted) * ~leaders, 0.0, leaders, offered, at_random, exploration)
+    return _plan(wanted.T.copy(), 0.0, leaders, offered, at_random, exploration)
 
 
 def _plan(
@@ -109,34 +108,48 @@ def _plan(
     at_random: Floats | float,
     exploration: Exploration,
 ) -> Plan:
-    """`wanted` is what each candidate but the leaders asks for. The `owed` part is cut last."""
+    """`wanted` is what each candidate asks for, and is changed. Its `owed` part is cut last."""
+    wanted[leaders] = 0.0
     bucket, leading, spent = exploration.bucket, _count(leaders), _total(wanted)
     room: Any = _WHOLE
     if exploration.budget < 1:
         allowed = (exploration.budget - bucket + at_random * leading) * exploration.stretch
         room -= _at_least_0(room - allowed * (1 - TIE))  # rounding must not pass the budget
-    if np.count_nonzero(spent > room):
+    too_much = spent > room
+    if too_much is not False and np.any(too_much):
         owed = np.minimum(owed, wanted)
-        kept = _cut(owed, room)
-        wanted = kept + _cut(wanted - owed, _at_least_0(room - _total(kept)))
+        due = _total(owed)
+        kept, rest = _part_of(due, room), _part_of(spent - due, _at_least_0(room - due))
+        wanted = owed * kept + (wanted - owed) * rest
         spent = _total(wanted)
-    np.copyto(wanted, _at_least_0(1 - spent) / leading, where=leaders)
+    each = _at_least_0(1 - spent) / leading
+    wanted[leaders] = each if wanted.ndim == 1 else np.broadcast_to(each, wanted.shape)[leaders]
     return Plan(wanted.T, leaders.T, offered.T, bucket)
 
 
-def _cut(wanted: Floats, room: Floats) -> Floats:
-    cut: Floats = wanted * np.minimum(1, room / (_total(wanted) + 1e-300))
-    return cut
+def _part_of(asked: Any, room: Any) -> Any:
+    """How much of what is asked fits."""
+    return np.minimum(1.0, room / (_at_least_0(asked) + 1e-300))
 
 
 def _turned(values: Floats) -> Floats:
     return values if values.ndim == 1 else np.ascontiguousarray(values.T)
 
 
+# For one visit these give plain numbers, which cost a tenth of numpy's to work with.
+
+
 def _count(flags: Bools) -> Any:
-    return int(np.count_nonzero(flags)) if flags.ndim == 1 else _total(flags, dtype=np.int32)
+    return flags.tobytes().count(1) if flags.ndim == 1 else flags.sum(axis=0, dtype=np.int32)
+
+
+def _total(values: Floats) -> Any:
+    return sum(values.tolist()) if values.ndim == 1 else values.sum(axis=0)
+
+
+def _highest(values: Floats) -> Any:
+    return values.item(values.argmax()) if values.ndim == 1 else values.max(axis=0)
 
 
 def _at_least_0(value: Any) -> Any:
-    """Unlike `np.maximum`, this costs next to nothing on a plain number."""
     return (value + abs(value)) / 2

@@ -9,7 +9,7 @@ import numpy as np
 
 from nightly_bandit.baselines import POLICIES, Learner, context_free, epsilon_greedy, linucb
 from nightly_bandit.errors import SettingsError
-from nightly_bandit.model.hybrid import TRIAL_SHOWS
+from nightly_bandit.serving.weigh import TRIAL_SHOWS
 from nightly_bandit.settings import FeatureSettings, Settings
 from nightly_bandit.simulation.app import App
 from nightly_bandit.simulation.play import Run, play

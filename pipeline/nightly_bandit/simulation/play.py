@@ -9,11 +9,9 @@ from nightly_bandit.baselines import Learner, Planner
 from nightly_bandit.categorical import Bools, Categorical, Floats, Ints, group_rows
 from nightly_bandit.counts import Counts
 from nightly_bandit.serving.score import NO_STORY
-from nightly_bandit.serving.weigh import best
+from nightly_bandit.serving.weigh import TRIAL_OFFERS, best
 from nightly_bandit.settings import Settings
 from nightly_bandit.simulation.app import App, Visits
-
-TRIAL_OFFERS = 20_000
 
 
 @dataclass

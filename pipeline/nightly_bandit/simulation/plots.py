@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from nightly_bandit.baselines import POLICIES
 from nightly_bandit.model import fit
-from nightly_bandit.model.hybrid import TRIAL_SHOWS
 from nightly_bandit.serving.score import Scorer
+from nightly_bandit.serving.weigh import TRIAL_SHOWS
 from nightly_bandit.simulation.compare import Comparison
 
 _COLOURS = {name: f"C{number}" for number, name in enumerate(POLICIES)}
