@@ -11,7 +11,7 @@ demo: install  ## Three simulated weeks in ./demo; the last night runs through t
 	$(BIN)/nightly-bandit demo demo --airflow
 
 test: .venv/dev.installed  ## Every test whose server is installed
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(TESTS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --durations 10 $(TESTS)
 
 test-trino: .venv/dev.installed $(TRINO)  ## A coordinator and two workers
 	CI=1 $(BIN)/pytest tests/test_trino.py

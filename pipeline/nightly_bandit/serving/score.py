@@ -83,8 +83,7 @@ class Scorer:
             scores = Scores(*(each.take(pair) for each in self._chunked(grid, entries, unseen)))
         else:
             scores = self._chunked(starts[offered], entries[context], unseen[context])
-        padding = offered < 0
-        scores.mean[padding], scores.on_trial[padding] = -np.inf, 0
+        scores.mean[offered < 0] = -np.inf
         return scores
 
     def _chunked(self, starts: Ints, entries: Ints, unseen: Floats) -> Scores:

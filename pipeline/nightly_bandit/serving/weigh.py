@@ -80,7 +80,9 @@ def weigh(scores: Scores, model: Model, exploration: Exploration) -> Plan:
         wanted = evenly(best(scores.mean + model.alpha * scores.width))
         return within_budget(wanted, scores.mean, exploration)
 
-    mean, width, on_trial = scores if scores.mean.ndim == 1 else map(_turned, scores)
+    mean, width, on_trial = scores
+    if mean.ndim > 1:  # only a batch has padding, and padding is owed no trial
+        mean, width, on_trial = map(_turned, (mean, width, on_trial * (mean > -np.inf)))
     behind = _highest(mean) - mean
     offered = behind <= _HUGE
     at_random, stretch = exploration.bucket / _count(offered), exploration.stretch
