@@ -86,7 +86,7 @@ def test_a_model_with_numbers_that_are_not_finite_is_never_staged(project):
     snapshot = build_snapshot(DAY, [], {}, project.settings)
     shared = replace(snapshot.model.shared, own_variance=np.array([np.inf]))
     broken = replace(snapshot, model=replace(snapshot.model, shared=shared))
-    with pytest.raises(BadData, StoreError, match="not finite"):
+    with pytest.raises(BadData, match="not finite"):
         Snapshots(Files(project.store)).stage(broken)
     assert not project.store.exists()
 

@@ -209,8 +209,10 @@ def test_an_added_story_is_served_until_a_newer_review_says_otherwise(project):
         True,
         False,
     ]
+    plain = CONTEXT | {"genre": "myth"}  # its scores are kept, and must make room for new stories
+    before = policy.scores(plain, ["fresh"]).mean.tolist()
     assert all(policy.add_story(number, language="hi") for number in range(600))
-    assert len(set(policy.scores(CONTEXT, ["fresh", 0, 599]).mean)) == 1
+    assert policy.scores(plain, ["fresh", 0, 599]).mean == pytest.approx(before * 3)
     project.approve("fresh", status="rejected")
     sync(project)
     assert policy.refresh()

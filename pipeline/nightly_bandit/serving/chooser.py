@@ -119,7 +119,7 @@ class Chooser:
         return weigh(self.scores(context, stories), self.snapshot.model, self.exploration)
 
     def scores(self, context: Context, stories: Sequence[str]) -> Scores:
-        return self.scorer.score(self.scorer.starts_of(stories), *self._contexts.one(context))
+        return self.scorer.score_visit(stories, *self._contexts.one(context))
 
     def eligible(self, candidates: Candidates) -> tuple[str, ...]:
         """The approved candidates, each once, in the order offered."""

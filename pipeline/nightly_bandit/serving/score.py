@@ -19,6 +19,7 @@ from nightly_bandit.fitted import Model, StoryFeatures
 NO_STORY = -1  # pads the shorter candidate lists of a batch
 END = -1  # closes a context's entries: paired with one it is a weight, with itself the trial mark
 _GATHERED_AT_ONCE = 1 << 16  # numbers; small enough to stay in the processor's cache
+_KEPT_STORIES, _KEPT_SCORES = 1000, 1_000_000  # at most 24 MB
 _ONE = np.array(1.0)  # numpy converts a plain number anew on every call
 _SPARE_ROWS = 256  # so that adding a story seldom copies the table
 
@@ -41,6 +42,7 @@ class Scorer:
         new = sorted(stories.keys() - set(model.stories))
         self._table = np.zeros((len(model.stories) + len(new) + _SPARE_ROWS) * self._stride)
         self._end = 0
+        self._plain_cells = len(_pairs(len(model.encoder.columns) + 2)[0])
         self.starts: dict[str, int] = {}  # where each story's row begins
         self._append([""], *model.shared.prior([{}]), on_trial=1)  # any unknown story
         self._append(model.stories, model.weights, model.covariance, model.on_trial)
@@ -56,13 +58,24 @@ class Scorer:
     def starts_of(self, stories: Sequence[str]) -> Ints:
         return np.fromiter(map(self.starts.get, stories, repeat(0)), np.intp, len(stories))
 
+    def score_visit(self, stories: Sequence[str], cells: Ints, unseen_variance: float) -> Scores:
+        """Contexts with one known level for each feature recur, so every story's score is kept."""
+        starts = self.starts_of(stories)
+        if unseen_variance or len(cells) != self._plain_cells:
+            return self.score(starts, cells, unseen_variance)
+        kept, key = self._kept, cells.tobytes()
+        if key not in kept:
+            rows = self._end // self._stride
+            if rows > _KEPT_STORIES or rows * len(kept) > _KEPT_SCORES:
+                return self.score(starts, cells, unseen_variance)
+            kept[key] = np.array(self.score(np.arange(rows) * self._stride, cells, 0.0))
+        scores = kept[key].take(starts // self._stride, 1)
+        return Scores(scores[0], scores[1], scores[2])
+
     def score(self, starts: Ints, cells: Ints, unseen_variance: Floats | float) -> Scores:
         """Scores of `starts[..., candidates]`, in contexts given as `cells_of` makes them."""
-        if starts.ndim == 1:  # for one visit, repeating costs less than broadcasting
-            places = cells.repeat(len(starts), 1) + starts[None].repeat(len(cells), 0)
-            sums = _summing(len(cells)).dot(self._table.take(places))
-        else:
-            sums = np.tensordot(_summing(len(cells)), self._table.take(cells + starts), 1)
+        gathered, summing = self._table.take(cells + starts), _summing(len(cells))
+        sums = summing.dot(gathered) if starts.ndim == 1 else np.tensordot(summing, gathered, 1)
         mean, width = sums[0], np.sqrt(abs(sums[1] + unseen_variance))  # 0 may round to below 0
         if self._log_odds:
             odds = np.exp(mean)
@@ -102,6 +115,7 @@ class Scorer:
         first, self._end = self._end, self._end + len(stories) * self._stride
         rows, size = self._table[first : self._end].reshape(-1, self._stride), self.encoder.size
         rows[:, :size], rows[:, size:-2], rows[:, -2] = weights, covariance, on_trial
+        self._kept: dict[bytes, Floats] = {}  # not `clear`: a thread may be filling the old one
         self.starts.update(zip(stories, range(first, self._end, self._stride), strict=True))
 
 
