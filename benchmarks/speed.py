@@ -4,12 +4,14 @@ import argparse
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 
 from benchmarks.measure import COMMAND, LAST_DAY, Cost, measure
 
 _WIDE = ("20k", "year", "200k", "candidates", "inferred", "stories", "genres")
+_ON_POSTGRESQL = ("20k", "year", "200k")
 
 
 class Bench:
@@ -43,35 +45,38 @@ class Bench:
 
     def commands(self) -> None:
         print(f"--help: {measure(COMMAND, '--help', runs=5)}")
-        print(
-            f"import: {measure(sys.executable, '-c', 'from nightly_bandit import Policy', runs=5)}"
-        )
+        importing = measure(sys.executable, "-c", "from nightly_bandit import Policy", runs=5)
+        print(f"import: {importing}")
         self._command("200k", "run", "--day", LAST_DAY, runs=1)
-        for words in (
-            "status",
-            "check",
-            "sync-stories",
-            "snapshots list",
-            "snapshots show",
-            "report",
-        ):
+        for words in ("status", "snapshots list", "snapshots show", "report"):
             print(f"200k: {words}: {self._command('200k', *words.split())}")
+        print(f"simulate: {self._command('200k', 'simulate', '--out', self.root, runs=1)}")
+
+    def engines(self) -> None:
+        week = f"--from {LAST_DAY - timedelta(6)} --to {LAST_DAY}"
+        for engine, warehouse in self._engines("200k"):
+            for words in ("check", "sync-stories", f"backfill {week}", f"evaluate {week}"):
+                cost = self._command("200k", *words.split(), runs=1, warehouse=warehouse)
+                print(f"200k: {words} on {engine}: {cost}")
 
     def wide(self) -> None:
         for name in _WIDE:
-            print(f"{name}: run on DuckDB: {self._command(name, 'run', '--day', LAST_DAY)}")
-        for name in ("20k", "year", "200k") if self.postgresql else ():
-            self._module("warehouses", self.root, name, self.postgresql)
-            settings = {"URL": str(self.postgresql)} | {
-                source.upper(): f"nightly_bandit_bench.{source}"
-                for source in ("impressions", "finishes", "stories")
-            }
-            cost = self._command(name, "run", "--day", LAST_DAY, warehouse=settings)
-            print(f"{name}: run on PostgreSQL: {cost}")
+            for engine, warehouse in self._engines(name):
+                cost = self._command(name, "run", "--day", LAST_DAY, warehouse=warehouse)
+                print(f"{name}: run on {engine}: {cost}")
 
     def transfer(self) -> None:
         for name in ("20k", "200k", "2m", "genres"):
             self._module("transfer", self._warehouse(name))
+
+    def _engines(self, name: str) -> Iterator[tuple[str, dict[str, str]]]:
+        """Each engine, and the warehouse settings that select it."""
+        yield "DuckDB", {}
+        if self.postgresql and name in _ON_POSTGRESQL:
+            self._module("warehouses", self.root, name, self.postgresql)
+            sources = ("impressions", "finishes", "stories")
+            tables = {source.upper(): f"nightly_bandit_bench.{source}" for source in sources}
+            yield "PostgreSQL", {"URL": self.postgresql, **tables}
 
     def _command(
         self, name: str, *words: object, runs: int = 3, warehouse: dict[str, str] | None = None
@@ -95,7 +100,7 @@ class Bench:
 
 
 def main() -> None:
-    parts = ["peers", "serving", "commands", "wide", "transfer"]
+    parts = ["peers", "serving", "commands", "engines", "wide", "transfer"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--folder", type=Path, default=Path("build/bench"), help="kept for reuse")

@@ -21,7 +21,7 @@ DAYS = [ago(back) for back in range(5)]
 
 
 def work(project, rng, report):
-    """Says when it is warm, and then the id of each snapshot of the newest day that it publishes."""
+    """Says when it is warm, then the id of each snapshot of the newest day that it publishes."""
     with Job(project.settings) as job:
         job.read(DAYS, detailed=DAYS)
         os.write(report, b"warm\n")

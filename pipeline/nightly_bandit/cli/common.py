@@ -91,7 +91,7 @@ def progress() -> Iterator[Callable[[str], None]]:
 
     def now_and_then(doing: str) -> None:
         nonlocal last
-        if monotonic() - last > 3:
+        if monotonic() - last > 8:
             last = monotonic()
             note(doing)
 
