@@ -15,6 +15,7 @@ app = typer.Typer(
     help="The nightly job behind a home-screen slot: warehouse logs in, guarded snapshots out.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"terminal_width": 100, "help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,  # they print local variables, and so passwords
     rich_markup_mode=None,
 )
