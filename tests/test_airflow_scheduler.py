@@ -223,6 +223,8 @@ def test_every_way_of_running_a_day_gives_the_same_snapshot(site, backfilled, tm
 
 def test_a_cleared_old_day_and_a_cancelled_backfill_leave_the_newest_live(site, backfilled):
     api, snapshots = site.api, Snapshots(Files(site.main.store))
+    # A DAG has one backfill at a time, and the scheduler closes a finished one only every 30 s.
+    api.until(lambda: all(b["completed_at"] for b in api("backfills?dag_id=main")["backfills"]))
     live, published = snapshots.live_id(), len(snapshots.publications())
     (old,) = [run for run in backfilled[1] if run["conf"]["day"] != str(TODAY)]
     api(f"dags/main/dagRuns/{quote(old['dag_run_id'])}/clear", "POST", dry_run=False)
