@@ -169,7 +169,9 @@ def nights(app: App, settings: Settings, days: int, run_last: bool = True) -> It
             with Warehouse(settings) as warehouse:  # closed again for the next day's loader
                 history = History(warehouse, counted=counted)
                 started = store.snapshots.start_time()
-                record = build_night(history, store, start_night(history, store, day), day, started)
+                record = build_night(
+                    history, store, start_night(warehouse, store, day), day, started
+                )
                 counted = history.read(window_of(day, settings))
         except BadData as error:
             record = record_failure(settings, day, error)

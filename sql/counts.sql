@@ -50,6 +50,11 @@ SELECT
     COUNT(CASE WHEN has_snapshot = 1 THEN 1 END) AS with_snapshot,
     COUNT(CASE WHEN inconsistent = 1 THEN 1 END) AS inconsistent,
     SUM(own_finishes) AS own_finishes,
+    {%- if with_log_rows %}
+    -- As in `checksums.sql`. Should the two differ, a loader was at work between them.
+    (SELECT COUNT(*) FROM {{ impressions }} WHERE {{ impressions.during(day.start, day.end) }})
+        + (SELECT COUNT(*) FROM finish_rows) AS log_rows,
+    {%- endif %}
     {{ "MAX(shown_us)" if detailed else 0 }} AS last_shown_us
 FROM binned
 GROUP BY {{ (groups + feature_columns) | join(", ") }}, heavy_reader

@@ -108,7 +108,7 @@ class Project:
     @contextmanager
     def history(self):
         with Warehouse(self.settings) as warehouse:
-            yield History(warehouse, Store(self.store).records.accepted())
+            yield History.of(warehouse, Store(self.store))
 
     def sync_stories(self):
         with Warehouse(self.settings) as warehouse:

@@ -1,6 +1,5 @@
 """What a day's counts tell of bad rows, and what the logs hold."""
 
-import dataclasses
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
@@ -77,21 +76,6 @@ def test_a_slate_under_one_id_is_marked_and_a_retry_is_not(any_project):
     log = day_log(any_project)
     assert log[log.conflicting].story.values == ["a"]
     assert (log.bad_rows["repeated_impressions"], log.bad_rows["conflicting_repeats"]) == (3, 2)
-
-
-def test_a_day_is_handed_to_another_worker_whole(project):
-    with Warehouse(fill_every_column(project).settings) as warehouse:
-        log = warehouse.day_log(DAY, detailed=True)
-        copy = warehouse.decoder.day_log(DAY, [warehouse.decoder.to_batch(log)])
-
-    def plain(value):
-        if isinstance(value, dict):
-            return {name: plain(each) for name, each in value.items()}
-        return value.tolist() if hasattr(value, "tolist") else value
-
-    assert log.heavy_reader.any() and log.conflicting.any() and any(log.bad_rows.values())
-    for field in dataclasses.fields(log):
-        assert plain(getattr(copy, field.name)) == plain(getattr(log, field.name)), field.name
 
 
 @pytest.mark.slow

@@ -5,7 +5,6 @@ import zipfile
 from datetime import date
 from uuid import uuid4
 
-import pyarrow as pa
 import pydantic
 
 from nightly_bandit.config.settings import Settings
@@ -16,8 +15,8 @@ from nightly_bandit.night.stories import Stories
 from nightly_bandit.quality.faults import Accepted
 from nightly_bandit.quality.window import Days
 from nightly_bandit.store import Store
+from nightly_bandit.store.day_logs import pack, unpack
 from nightly_bandit.store.files import MissingFile
-from nightly_bandit.warehouse.decode import Decoder
 
 _START_AGAIN = "Clear the whole run, so that it starts again from extract."
 
@@ -62,31 +61,20 @@ def pack_logs(logs: Logs) -> bytes:
         accept_data=logs.accept_data,
         stories=logs.stories,
     )
-    decoder = Decoder(logs.settings.features)
-    options = pa.ipc.IpcWriteOptions(compression="zstd")
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         archive.writestr("state.json", state.model_dump_json())
         for day, log in readable.items():
-            batch = decoder.to_batch(log)
-            with (
-                archive.open(f"{day}.arrow", "w", force_zip64=True) as file,
-                pa.ipc.new_stream(file, batch.schema, options=options) as stream,
-            ):
-                stream.write(batch)
+            archive.writestr(f"{day}.zip", pack(log))
     return content.getvalue()
 
 
 def unpack_logs(content: bytes, settings: Settings) -> Logs:
-    decoder = Decoder(settings.features)
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         state = _State.model_validate_json(archive.read("state.json"))
         if state.counted_with != _counted_with(settings):
             raise BanditError(f"The settings have changed since extract ran. {_START_AGAIN}")
-        readable = {
-            day: decoder.day_log(day, pa.ipc.open_stream(archive.read(f"{day}.arrow")))
-            for day in state.readable
-        }
+        readable = {day: unpack(archive.read(f"{day}.zip")) for day in state.readable}
     unreadable = {day: BadData(cause) for day, cause in state.unreadable.items()}
     days: Days = {**readable, **unreadable}
     return Logs(state.day, days, state.accepted, state.stories, settings, state.accept_data)

@@ -95,9 +95,9 @@ def extract(settings: Settings) -> Extracted:
     from nightly_bandit.warehouse import History, Warehouse
 
     with _attempt(settings) as (run, settings, store), Warehouse(settings) as warehouse:
-        history = History(warehouse, store.records.accepted(), log.info)
+        history = History.of(warehouse, store, log.info)
         started = store.snapshots.start_time()
-        stories = steps.start_night(history, store, run.day)  # the wait may have been long
+        stories = steps.start_night(warehouse, store, run.day)  # the wait may have been long
         logs = steps.extract(history, stories, run.day, run.accept_data)
         return Extracted(
             logs=handoff.put(store, handoff.pack_logs(logs)),

@@ -1,9 +1,10 @@
 """Columns of few distinct values, and grouping by them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
+from math import prod
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -21,7 +22,10 @@ U = TypeVar("U", bound=Hashable)
 
 @dataclass(frozen=True)
 class Categorical(Generic[T]):
-    """A column whose row `i` is `values[codes[i]]`. `values` has no repeats."""
+    """A column whose row `i` is `values[codes[i]]`. `values` has no repeats.
+
+    There may be millions of rows, so `codes` can be as narrow as a byte: widen them for arithmetic.
+    """
 
     values: Sequence[T]
     codes: Ints
@@ -39,7 +43,8 @@ class Categorical(Generic[T]):
         if len(parts) == 1:
             return parts[0]
         merged = Categorical.of(chain.from_iterable(part.values for part in parts))
-        recodes = np.split(merged.codes, np.cumsum([len(part.values) for part in parts])[:-1])
+        starts = np.cumsum([len(part.values) for part in parts])[:-1]
+        recodes = np.split(merged.codes.astype(smallest_int(len(merged.values))), starts)
         codes = [recode.take(part.codes) for recode, part in zip(recodes, parts, strict=True)]
         return Categorical(merged.values, np.concatenate(codes))
 
@@ -65,7 +70,9 @@ class Categorical(Generic[T]):
             order = sorted(used.tolist(), key=values.__getitem__)
         except TypeError:  # a candidate feature may mix None, numbers and text
             order = sorted(used.tolist(), key=lambda code: _by_type(values[code]))
-        recode = np.zeros(len(values), np.int32)
+        recode = np.zeros(len(values), smallest_int(len(order)))
+        if order == list(range(len(values))):
+            return Categorical(list(values), self.codes.astype(recode.dtype, copy=False))
         recode[order] = np.arange(len(order))
         return Categorical([values[code] for code in order], recode.take(self.codes))
 
@@ -84,6 +91,11 @@ def _by_type(value: Any) -> tuple[str, Any]:
     return type(value).__name__, value
 
 
+def smallest_int(highest: float) -> np.dtype[Any]:
+    """The smallest signed type that holds every number up to this one."""
+    return np.min_scalar_type(-1 - int(highest))
+
+
 def batches(count: int, size: int) -> list[slice]:
     """Slices that cover `count` items, at most `size` at a time.
 
@@ -94,9 +106,10 @@ def batches(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
-def group_rows(columns: Iterable[Categorical[Any]], rows: int) -> tuple[Ints, Ints]:
+def group_rows(columns: Collection[Categorical[Any]], rows: int) -> tuple[Ints, Ints]:
     """Group equal rows, in the order of their codes: a row of each group, and each row's group."""
-    key = np.zeros(rows, np.int64)
+    is_narrow = prod(len(column.values) for column in columns) < 2**31
+    key: Ints = np.zeros(rows, np.int32 if is_narrow else np.int64)
     span = 1  # every key is below it
     for column in columns:
         size = len(column.values)
@@ -107,6 +120,10 @@ def group_rows(columns: Iterable[Categorical[Any]], rows: int) -> tuple[Ints, In
             key *= size
             key += column.codes
             span *= size
+    if (key[1:] >= key[:-1]).all():  # as a day's counts are
+        is_first = np.ones(rows, bool)
+        is_first[1:] = key[1:] != key[:-1]
+        return np.flatnonzero(is_first), is_first.cumsum(dtype=key.dtype) - 1
     if span > 8 * rows:  # otherwise a table of every key beats a sort
         distinct, key = np.unique(key, return_inverse=True)
         span = len(distinct)

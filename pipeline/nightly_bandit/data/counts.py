@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nightly_bandit.data.categorical import Categorical, Floats, group_rows
+from nightly_bandit.data.categorical import Categorical, group_rows
 from nightly_bandit.data.features import CandidateValue, Contexts, Shown
 
 
@@ -25,8 +25,8 @@ class Counts:
     day: date
     story: Categorical[str]
     contexts: Contexts
-    shows: Floats
-    finishes: Floats
+    shows: NDArray[Any]  # whole numbers, unless days have been weighted
+    finishes: NDArray[Any]
     shown: Shown = field(default_factory=dict)
 
     @staticmethod
@@ -43,6 +43,8 @@ class Counts:
         contexts = {name: column.canonical() for name, column in contexts.items()}
         shown = {name: column.canonical() for name, column in (shown or {}).items()}
         example, group = group_rows([story, *contexts.values(), *shown.values()], len(story))
+        if np.array_equal(group, np.arange(len(story))):  # they need no summing, so no copy
+            return Counts(day, story, contexts, shows, finishes, shown)
         return Counts(
             day,
             story[example],

@@ -7,13 +7,27 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from nightly_bandit.data.categorical import Bools, Categorical, Floats, Ints
+from nightly_bandit.data.categorical import Bools, Categorical, Floats, Ints, group_rows
 from nightly_bandit.data.counts import Counts
 from nightly_bandit.data.features import NO_STORY, Contexts, Given, Shown
 
 # Stands for a column of zeros, in a log that is built without it.
 _ZEROS: Any = None
+
+# The columns of a `DayLog` that count visits.
+SUMS = (
+    "shows",
+    "finishes",
+    "early",
+    "late",
+    "over_scale",
+    "bucket_shows",
+    "bucket_finishes",
+    "with_leader",
+    "with_snapshot",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +58,7 @@ class DayLog:
     heavy_reader: Ints = _ZEROS  # 0, or a number for each of the day's: see `limits.HEAVY_*`
     conflicting: Bools = _ZEROS  # the impression_id was logged with several stories
     bad_rows: Mapping[str, int] = field(default_factory=dict)  # of the whole day, by kind
+    fingerprint: str = ""  # of the rows that it was counted from, and how; "" if that is not known
 
     def __post_init__(self) -> None:
         _fill_in_zeros(self)
@@ -60,8 +75,48 @@ class DayLog:
             self,
             contexts={name: column[rows] for name, column in self.contexts.items()},
             shown={name: column[rows] for name, column in self.shown.items()},
+            fingerprint="",
             **columns,
         )
+
+    def summed(self) -> "DayLog":
+        """Each distinct row once, in the order of `counts`, and in little memory."""
+        story = self.story.canonical()
+        contexts = {name: column.canonical() for name, column in self.contexts.items()}
+        shown = {name: column.canonical() for name, column in self.shown.items()}
+        leader = self.leader.canonical()
+        snapshot = self.snapshot.canonical()
+        numbers: list[NDArray[Any]] = [self.hour, self.heavy_reader, self.conflicting]
+        apart = [Categorical(range(int(each.max(initial=0)) + 1), each) for each in numbers]
+        example, group = group_rows(
+            [story, *contexts.values(), *shown.values(), *apart, leader, snapshot], len(story)
+        )
+
+        def gathered(column: NDArray[Any], by: np.ufunc) -> NDArray[Any]:
+            result = np.zeros(len(example), column.dtype)  # takes no memory until it is written
+            if column.any():
+                by.at(result, group, column)
+            return result
+
+        sums: dict[str, Any] = {name: gathered(getattr(self, name), np.add) for name in SUMS}
+        return replace(
+            self,
+            story=story[example],
+            contexts={name: column[example] for name, column in contexts.items()},
+            shown={name: column[example] for name, column in shown.items()},
+            hour=self.hour[example],
+            heavy_reader=gathered(self.heavy_reader, np.maximum),
+            conflicting=gathered(self.conflicting, np.maximum),
+            leader=leader[example],
+            snapshot=snapshot[example],
+            last_shown_us=gathered(self.last_shown_us, np.maximum),
+            **sums,
+        )
+
+    def without_detail(self) -> "DayLog":
+        blank = Categorical([""], np.zeros(len(self.story), np.int8))
+        never = np.zeros(len(self.story), np.int64)
+        return replace(self, leader=blank, snapshot=blank, last_shown_us=never).summed()
 
     @cached_property
     def counts(self) -> Counts:

@@ -23,7 +23,7 @@ def merged(parts: Sequence[Listed], number: Mapping[str, int]) -> tuple[Ints, In
     starts = np.cumsum([0, *(len(part.lists) for part in parts)])
     list_of = np.concatenate([part.list_of + starts[i] for i, part in enumerate(parts)])
 
-    columns = (Categorical(range(len(number) + 1), column - NO_STORY) for column in lists.T)
+    columns = [Categorical(range(len(number) + 1), column - NO_STORY) for column in lists.T]
     example, same = group_rows(columns, len(lists))
     return lists[example], same[list_of]
 

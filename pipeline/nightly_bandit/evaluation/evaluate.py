@@ -30,7 +30,7 @@ def evaluate(
 ) -> Evaluation:
     """Writes nothing. With `split_by_visit`, live variants are compared without `reader_id`."""
     with Warehouse(settings) as warehouse:
-        history = History(warehouse, Store(settings.store_url).records.accepted(), progress)
+        history = History.of(warehouse, Store(settings.store_url), progress)
         return _evaluate(history, choose_days(history, first, last), split_by_visit)
 
 

@@ -42,7 +42,7 @@ def tune(
     current = settings.model.model_dump(include=_KEYS)
     longest = _with(settings, {"window_days": max(*_WINDOWS, settings.model.window_days)})
     with Warehouse(longest) as warehouse:
-        history = History(warehouse, Store(settings.store_url).records.accepted(), progress)
+        history = History.of(warehouse, Store(settings.store_url), progress)
         period = Period(history)
         days = list(period.sound(choose_days(history, first, last)))
         if len(days) < 2:

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 
 from nightly_bandit.config.days import each_day, require_complete, window_of
 from nightly_bandit.config.settings import Settings
-from nightly_bandit.errors import BadData, SettingsError, WarehouseError
+from nightly_bandit.errors import SettingsError, WarehouseError
 from nightly_bandit.night.holds import logs_beginning_after
 from nightly_bandit.night.record import record_failure
 from nightly_bandit.night.steps import build_night, start_night
@@ -34,11 +34,11 @@ def backfill(
     require_complete(last, settings)
     store = Store(settings.store_url)
     with Warehouse(settings) as warehouse:
-        history = History(warehouse, store.records.accepted(), progress)
+        history = History.of(warehouse, store, progress)
         started = store.snapshots.start_time()
-        stories = start_night(history, store, last)
+        stories = start_night(warehouse, store, last)
         warehouse.require_logs()  # a missing table is one message, not one for each day
-        days = list(each_day(_first_logged(history, first), last))
+        days = list(each_day(_first_logged(warehouse, first), last))
         for number, day in enumerate(days):
             history.forget(before=day - timedelta(settings.model.window_days))
             try:
@@ -54,10 +54,10 @@ def backfill(
                 yield record_failure(settings, day, error)
 
 
-def _first_logged(history: History, first: date) -> date:
+def _first_logged(warehouse: Warehouse, first: date) -> date:
     """Days before the logs begin are skipped, and nothing is stored for them."""
-    with suppress(BadData, WarehouseError):  # each night meets these again, and records them
-        if span := logs_beginning_after(history, first):
+    with suppress(WarehouseError):  # each night meets it again, and records it
+        if span := logs_beginning_after(warehouse, first):
             log.warning("The days before %s are skipped: the logs begin then.", span.first)
             return span.first
     return first

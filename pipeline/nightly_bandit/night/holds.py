@@ -13,7 +13,7 @@ from nightly_bandit.quality.checks import CHECKS
 from nightly_bandit.quality.days import EMPTY
 from nightly_bandit.quality.faults import EVERYONE, Fault
 from nightly_bandit.store import Store
-from nightly_bandit.warehouse import History, Warehouse
+from nightly_bandit.warehouse import Warehouse
 from nightly_bandit.warehouse.activity import Span
 
 _NEXT_TO_NOTHING = 0.1  # of the finishes of the live model's best day, in a whole window
@@ -29,21 +29,19 @@ class Held(BadData):
         self.faults = faults
 
 
-def require_logged(history: History, day: date) -> None:
+def require_logged(warehouse: Warehouse, day: date) -> None:
     """An empty day from before the logs begin is a typing error."""
-    if span := logs_beginning_after(history, day):
+    if span := logs_beginning_after(warehouse, day):
         raise DayRefused(f"{day} is before the logs begin: the source has impressions {span}.")
 
 
-def logs_beginning_after(history: History, day: date) -> Span | None:
+def logs_beginning_after(warehouse: Warehouse, day: date) -> Span | None:
     """Never for last night: if that is empty, someone must hear of it."""
-    if day >= last_complete_day(history.settings):
-        return None
-    log = history.read([day], detailed={day})[day]
-    if isinstance(log, BadData) or len(log.shows):
-        return None
-    span = history.warehouse.logged_span()
-    return span if span and day < span.first else None
+    with suppress(BadData):  # counting the day meets it again
+        if day < last_complete_day(warehouse.settings) and not warehouse.has_impressions(day):
+            span = warehouse.logged_span()
+            return span if span and day < span.first else None
+    return None
 
 
 def require_sound(logs: Logs, warehouse: Warehouse) -> None:

@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from nightly_bandit.config.redaction import explain, redact
 from nightly_bandit.config.settings import Settings
+from nightly_bandit.data.daylog import DayLog
 from nightly_bandit.errors import BadData, StoreError, WarehouseError
 from nightly_bandit.night import faults
 from nightly_bandit.night.findings import Inspection
@@ -15,8 +16,11 @@ from nightly_bandit.night.holds import Held
 from nightly_bandit.night.logs import Logs
 from nightly_bandit.quality.faults import Fault
 from nightly_bandit.store import Publication, Store
+from nightly_bandit.store.day_logs import DayLogs
 from nightly_bandit.store.ledger import Ledgers
 from nightly_bandit.store.night_record import GuardResult, NightRecord
+
+_KEPT_PAST_WINDOW = 16  # days; `evaluate` reads two weeks and the window before them
 
 log = logging.getLogger("nightly_bandit")
 
@@ -59,6 +63,10 @@ def record_night(
             Ledgers(store.files).write(publication.snapshot_id, inspection.ledger)
     with _only_warn("The night's record was not stored"):
         store.records.write(record)
+    with _only_warn("The counts were not kept, so the next night will take longer"):
+        counted = [each for each in logs.days.values() if isinstance(each, DayLog)]
+        kept_days = logs.settings.model.window_days + _KEPT_PAST_WINDOW
+        DayLogs(store.files).keep(counted, since=logs.day - timedelta(kept_days))
     return record
 
 

@@ -9,7 +9,7 @@ from datetime import date, datetime
 
 from nightly_bandit.config.days import last_complete_day, require_complete, window_of
 from nightly_bandit.config.settings import Settings
-from nightly_bandit.errors import BadData, SettingsError, WarehouseError
+from nightly_bandit.errors import SettingsError, WarehouseError
 from nightly_bandit.night import holds
 from nightly_bandit.night.findings import inspect
 from nightly_bandit.night.guard import measure_exploration
@@ -31,9 +31,9 @@ def run_night(
     require_complete(day, settings)
     store = Store(settings.store_url)
     with Warehouse(settings) as warehouse:
-        history = History(warehouse, store.records.accepted(), progress)
+        history = History.of(warehouse, store, progress)
         started = store.snapshots.start_time()
-        stories = start_night(history, store, day)
+        stories = start_night(warehouse, store, day)
         return build_night(history, store, stories, day, started, accept_data)
 
 
@@ -47,12 +47,12 @@ def why_wait(settings: Settings, day: date) -> str | None:
         return still_missing(warehouse, day)
 
 
-def start_night(history: History, store: Store, day: date) -> Stories:
+def start_night(warehouse: Warehouse, store: Store, day: date) -> Stories:
     """Refuse a mistyped day before anything is stored. Then publish review status."""
     # A takedown must not depend on the logs, and `extract` will meet these errors again.
-    with suppress(BadData, SettingsError, WarehouseError):
-        holds.require_logged(history, day)
-    return sync_stories(history.warehouse, store)
+    with suppress(SettingsError, WarehouseError):
+        holds.require_logged(warehouse, day)
+    return sync_stories(warehouse, store)
 
 
 def build_night(
@@ -81,7 +81,7 @@ def extract(history: History, stories: Stories, day: date, accept_data: bool = F
     settings = history.settings
     require_complete(day, settings)
     days = history.read([day, *window_of(day, settings)], detailed={day})
-    holds.require_logged(history, day)
+    holds.require_logged(history.warehouse, day)
     logs = Logs(day, days, history.accepted, stories, settings)
     if accept_data:
         logs = holds.accept(logs, history.warehouse)

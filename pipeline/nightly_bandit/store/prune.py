@@ -10,7 +10,7 @@ from nightly_bandit.store.snapshots import SNAPSHOT_ID, snapshot_file
 _ABANDONED_AFTER = timedelta(days=1)  # no run is still writing a file this old
 _FOLDERS = (
     *("snapshots", "published", "pins", "stories", "runs", "accepted", "ledgers"),
-    *("alerts", "notices", "resolved", "work"),
+    *("alerts", "notices", "resolved", "work", "counts"),
 )
 
 

@@ -16,12 +16,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nightly_bandit.data.categorical import Categorical, Floats, Ints, batches, group_rows
+from nightly_bandit.data.categorical import (
+    Categorical,
+    Floats,
+    Ints,
+    batches,
+    group_rows,
+    smallest_int,
+)
 from nightly_bandit.data.segments import runs_of
-from nightly_bandit.training.table import smallest_int
 
-_ROWS_AT_ONCE = 1024  # dense, they stay in the processor's cache
+_ROWS_AT_ONCE = 32_768  # they stay in the processor's cache
+_DENSE_ROWS_AT_ONCE = 1024
 _ROWS_PER_CELL = 16  # factors share a block while its cells are this much fewer than the rows
+
+Parts = Sequence[tuple[slice, float]]  # of the rows, each with a weight
 
 
 @dataclass(frozen=True)
@@ -76,6 +85,12 @@ class _Block(NamedTuple):
     weight: Ints  # [non-zeros]: an index into `[own.ravel(), common]`
     value: Floats  # [non-zeros]
 
+    def times(self, weights: Floats) -> Floats:
+        """[cells]"""
+        return Categorical(range(self.cells), self.cell).total(
+            self.value * weights.take(self.weight)
+        )
+
 
 class Design:
     def __init__(
@@ -87,32 +102,29 @@ class Design:
         self.common_entries = side_by_side(common)
         self.own_size = sum(factor.basis.shape[1] for factor in own)
         self.common_size = sum(factor.basis.shape[1] for factor in common)
+        self._own_weights = self.units * self.own_size
         self._own = own
         self._common = common
 
-    def times(self, weights: Weights) -> Iterator[tuple[slice, Floats]]:
+    def times(self, weights: Weights, precision: type = float) -> Iterator[tuple[slice, Floats]]:
         """The linear predictor, a batch of rows at a time."""
         flat = np.concatenate([weights.own.ravel(), weights.common])
-        by_cell = [
-            np.bincount(block.cell, block.value * flat[block.weight], block.cells)
-            for block in self._blocks
-        ]
-        for rows in batches(len(self.unit), 32 * _ROWS_AT_ONCE):
-            predictor = np.zeros(rows.stop - rows.start)
-            for block, values in zip(self._blocks, by_cell, strict=True):
+        blocks = [*self._own_blocks, *self._common_blocks]
+        by_cell: list[Floats] = [block.times(flat).astype(precision) for block in blocks]
+        for rows in batches(len(self.unit), _ROWS_AT_ONCE):
+            predictor = np.zeros(rows.stop - rows.start, precision)
+            for block, values in zip(blocks, by_cell, strict=True):
                 predictor += values.take(block.row_cell[rows])
             yield rows, predictor
 
-    def sums(self, values: Floats, parts: Sequence[tuple[slice, float]]) -> Weights:
-        """`sum(value x)` for each unit and `sum(value c)`, over parts that each have a weight."""
-        own_cells = self.units * self.own_size
-        flat = np.zeros(own_cells + self.common_size)
-        for block in self._blocks:
-            by_cell = np.zeros(block.cells)
-            for rows, weight in parts:
-                by_cell += weight * np.bincount(block.row_cell[rows], values[rows], block.cells)
-            flat += np.bincount(block.weight, block.value * by_cell[block.cell], len(flat))
-        return Weights(flat[:own_cells].reshape(self.units, self.own_size), flat[own_cells:])
+    def sums(self, values: Floats, parts: Parts) -> Weights:
+        """`sum(value x)` for each unit and `sum(value c)`."""
+        common = _sums(self._common_blocks, values, parts, self._own_weights + self.common_size)
+        return Weights(self.own_sums(values, parts), common[self._own_weights :])
+
+    def own_sums(self, values: Floats, parts: Parts) -> Floats:
+        flat = _sums(self._own_blocks, values, parts, self._own_weights)
+        return flat.reshape(self.units, self.own_size)
 
     def gram(self, rows: Ints, weight: Floats) -> Gram:
         """Of these rows, each with its weight."""
@@ -120,12 +132,12 @@ class Design:
         k = self.common_size
         gram = Gram(np.zeros((self.units, d, d)), np.zeros((self.units, d, k)), np.zeros((k, k)))
         factors = [*self._own, *self._common]
-        columns = side_by_side(factors)
+        bases = [factor.basis for factor in factors]
+        codes = [factor.codes.take(rows) for factor in factors]
         for unit, part in self._by_unit(rows):
-            dense = np.empty((len(part), d + k))
-            chosen = rows[part]
-            for factor, entries in zip(factors, columns, strict=True):
-                dense[:, entries] = factor.basis.take(factor.codes.take(chosen), axis=0)
+            dense = np.hstack(
+                [basis.take(each[part], axis=0) for basis, each in zip(bases, codes, strict=True)]
+            )
             dense *= np.sqrt(weight[part])[:, None]
             products = dense.T @ dense
             gram.own[unit] += products[:d, :d]
@@ -139,26 +151,24 @@ class Design:
         order = np.argsort(unit, kind="stable")
         edges = np.searchsorted(unit[order], np.arange(self.units + 1))
         for number, (start, end) in enumerate(pairwise(edges.tolist())):
-            for part in batches(end - start, _ROWS_AT_ONCE):
+            for part in batches(end - start, _DENSE_ROWS_AT_ONCE):
                 yield number, order[start:end][part]
 
     @cached_property
-    def _blocks(self) -> list[_Block]:
-        """Factors with few values go together, since each block costs a pass over the rows."""
-        own = [
+    def _own_blocks(self) -> list[_Block]:
+        placed = [
             _Placed(factor, entries.start, self.own_size)
             for factor, entries in zip(self._own, self.own_entries, strict=True)
         ]
-        common = [
-            _Placed(factor, self.units * self.own_size + entries.start, 0)
+        return _blocks(self.unit, placed)
+
+    @cached_property
+    def _common_blocks(self) -> list[_Block]:
+        placed = [
+            _Placed(factor, self._own_weights + entries.start, 0)
             for factor, entries in zip(self._common, self.common_entries, strict=True)
         ]
-        room = len(self.unit) / _ROWS_PER_CELL
-        one_unit = Factor.intercept(len(self.unit)).column
-        return [
-            *(_block(self.unit, group) for group in _pack(own, room / max(self.units, 1))),
-            *(_block(one_unit, group) for group in _pack(common, room)),
-        ]
+        return _blocks(Factor.intercept(len(self.unit)).column, placed)
 
 
 def side_by_side(factors: Sequence[Factor]) -> list[slice]:
@@ -166,18 +176,34 @@ def side_by_side(factors: Sequence[Factor]) -> list[slice]:
     return [slice(*pair) for pair in pairwise(edges)]
 
 
-def _pack(factors: Sequence[_Placed], room: float) -> list[list[_Placed]]:
-    """First-fit packing into groups whose numbers of values multiply to at most `room`."""
-    groups: list[list[_Placed]] = []
-    for placed in sorted(factors, key=lambda each: -len(each.factor.basis)):
-        size = len(placed.factor.basis)
-        for group in groups:
-            if size == 1 or size * prod(len(each.factor.basis) for each in group) <= room:
-                group.append(placed)
-                break
-        else:
-            groups.append([placed])
-    return groups
+def _sums(blocks: Sequence[_Block], values: Floats, parts: Parts, size: int) -> Floats:
+    """The transpose of these columns, times the weighted values."""
+    by_cell = [np.zeros(block.cells) for block in blocks]
+    for part, weight in parts:
+        for rows in batches(len(values[part]), _ROWS_AT_ONCE):
+            weighted = np.multiply(values[part][rows], weight, dtype=float)
+            for block, totals in zip(blocks, by_cell, strict=True):
+                np.add.at(totals, block.row_cell[part][rows], weighted)
+    flat = np.zeros(size)
+    for block, totals in zip(blocks, by_cell, strict=True):
+        np.add.at(flat, block.weight, block.value * totals.take(block.cell))
+    return flat
+
+
+def _blocks(unit: Categorical[int], factors: Sequence[_Placed]) -> list[_Block]:
+    """As few as there is room for, since each costs a pass over the rows."""
+    room = len(unit) / _ROWS_PER_CELL / max(len(unit.values), 1)
+    for count in range(1, len(factors) + 1):
+        groups: list[list[_Placed]] = [[] for _ in range(count)]
+        for placed in sorted(factors, key=lambda each: -len(each.factor.basis)):
+            min(groups, key=_combinations).append(placed)
+        if all(_combinations(group) <= max(room, _combinations(group[:1])) for group in groups):
+            return [_block(unit, group) for group in groups if group]
+    return []
+
+
+def _combinations(factors: Sequence[_Placed]) -> int:
+    return prod(max(len(each.factor.basis), 1) for each in factors)
 
 
 def _block(unit: Categorical[int], factors: Sequence[_Placed]) -> _Block:

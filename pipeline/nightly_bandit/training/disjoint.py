@@ -45,7 +45,7 @@ def fit_disjoint(days: Sequence[Counts], settings: Settings) -> Model:
     _refuse_if_huge(stories, contexts)
     design = Design(Categorical(range(stories), table.story.codes), contexts.factors)
     gram = design.gram(np.arange(len(table)), table.shows.astype(float)).own
-    moment = design.sums(table.finishes, [(slice(None), 1.0)]).own
+    moment = design.own_sums(table.finishes, [(slice(None), 1.0)])
     alpha, ridge = _alpha_and_ridge(table, gram, settings)
     weights, covariance = solve_ridges(gram, moment, ridge)
     return Model(

@@ -123,8 +123,8 @@ def days_since_change_of_taste(data: Logistic, context_size: int) -> int | None:
     information = np.zeros_like(score)
     for ago, rows in table.days():
         day = [(rows, 1 / data.noise)]
-        residual = data.design.sums(data.residual, day).own
-        variance = data.design.sums(data.variance, day).own
+        residual = data.design.own_sums(data.residual, day)
+        variance = data.design.own_sums(data.variance, day)
         share = variance[:, 1:context_size] / (variance[:, :1] + 1e-12)  # entry 0 has every row
         score[ago] = residual[:, 1:context_size] - share * residual[:, :1]
         information[ago] = variance[:, 1:context_size] * (1 - share).clip(0)

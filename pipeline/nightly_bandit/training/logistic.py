@@ -22,7 +22,7 @@ from nightly_bandit.training.row_sample import draw_rows
 from nightly_bandit.training.table import Table
 
 _MOST_UNDERESTIMATE = 1.5  # of the curvature along a step; past 2, the steps grow
-_MANY_ROWS = 4_000_000  # past this, each row's figures are kept in single precision, for memory
+_MANY_ROWS = 500_000  # past this, each row's figures are in single precision, for time and memory
 _DENSER = 8  # times the rows, in a sample that replaces a misleading one
 
 
@@ -44,7 +44,7 @@ class Logistic:
         self.offset_variance = np.zeros(len(units.of_story))
         self._offset_prior = constants.OWN_LEVEL_SD**2
 
-        precision = np.float32 if len(table) > _MANY_ROWS else np.float64
+        self._precision = precision = np.float32 if len(table) > _MANY_ROWS else np.float64
         self.residual: Floats = np.zeros(len(table), precision)
         self.variance: Floats = np.zeros(len(table), precision)
         self._log_odds: Floats = np.zeros(len(table), precision)
@@ -104,15 +104,15 @@ class Logistic:
         self.weights = weights
         table = self.table
         curvature = 0.0
-        for rows, wanted in self.design.times(weights):
+        for rows, wanted in self.design.times(weights, self._precision):
             if self._units.has_cohorts:
                 wanted += self.offset.take(table.story.codes[rows])
             log_odds = self._log_odds[rows]
             step = (wanted - log_odds).clip(-longest_step, longest_step)
-            curvature += self.variance[rows] @ step**2
+            curvature += float(self.variance[rows] @ step**2)
             log_odds += step
             rate = 1 / (1 + np.exp(-self.overall - log_odds))
-            expected = table.shows[rows] * rate
+            expected = np.multiply(table.shows[rows], rate, dtype=self._precision)
             variance = np.multiply(expected, 1 - rate, out=self.variance[rows])
             self.residual[rows] = table.finishes[rows] - expected - variance * (wanted - log_odds)
         return curvature

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nightly_bandit.data.categorical import Categorical, Floats, Ints, T
+from nightly_bandit.data.categorical import Categorical, Floats, Ints, smallest_int
 from nightly_bandit.data.counts import Counts
 from nightly_bandit.data.features import CandidateValue, Levels
 
@@ -24,7 +24,7 @@ class Table:
         lengths = [len(day.shows) for day in self._days]
         self.span = 1 + max(self._ago, default=0)
         self.days_ago = np.array(self._ago, np.int16).repeat(lengths)
-        self.story = _compact(Categorical.concat([day.story for day in self._days]).canonical())
+        self.story = Categorical.concat([day.story for day in self._days]).canonical()
         self.shows = _joined([day.shows for day in self._days])
         self.finishes = _joined([day.finishes for day in self._days])
 
@@ -37,10 +37,10 @@ class Table:
         return len(self.shows)
 
     def context(self, feature: str) -> Categorical[Levels]:
-        return _compact(Categorical.concat([day.contexts[feature] for day in self._days]))
+        return Categorical.concat([day.contexts[feature] for day in self._days])
 
     def candidate(self, feature: str) -> Categorical[CandidateValue]:
-        return _compact(Categorical.concat([day.shown_values(feature) for day in self._days]))
+        return Categorical.concat([day.shown_values(feature) for day in self._days])
 
     def days(self) -> Iterator[tuple[int, slice]]:
         """How many days ago each day with shows was, and its rows."""
@@ -64,16 +64,7 @@ class Table:
         return result
 
 
-def smallest_int(highest: float) -> np.dtype[Any]:
-    """The smallest signed type that holds every number up to this one."""
-    return np.min_scalar_type(-1 - int(highest))
-
-
-def _compact(column: Categorical[T]) -> Categorical[T]:
-    return Categorical(column.values, column.codes.astype(smallest_int(len(column.values))))
-
-
-def _joined(counts: Sequence[Floats]) -> NDArray[Any]:
+def _joined(counts: Sequence[NDArray[Any]]) -> NDArray[Any]:
     dtype = smallest_int(max((each.max() for each in counts), default=0))
     whole = [each.astype(dtype) for each in counts]
     is_exact = all(map(np.array_equal, whole, counts))

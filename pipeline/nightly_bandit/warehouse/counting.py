@@ -1,18 +1,19 @@
 """Counting one day in the warehouse: its totals, the bins for its numbers, and then its visits."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from datetime import date
 
 import pyarrow as pa
 
-from nightly_bandit.data.daylog import DayLog
-from nightly_bandit.data.features import RANK
+from nightly_bandit.data.daylog import SUMS, DayLog
 from nightly_bandit.data.limits import crowded_quantities, require_no_ids
 from nightly_bandit.data.sampling import stride_for
 from nightly_bandit.warehouse.bins import SAMPLE_ROWS, Bins, choose_bins
 from nightly_bandit.warehouse.columns import as_table, floats, integers
 from nightly_bandit.warehouse.connection import Connection
-from nightly_bandit.warehouse.decode import SUMS, Decoder
+from nightly_bandit.warehouse.decode import Decoder
+from nightly_bandit.warehouse.fingerprint import Fingerprint
 from nightly_bandit.warehouse.queries import Queries
 from nightly_bandit.warehouse.ranks import approved_places, from_policy
 
@@ -29,10 +30,15 @@ class DayCount:
         self._detailed = detailed
         self._totals = connection.row(queries.render("totals.sql", day))
 
-    def log(self, decoder: Decoder) -> DayLog:
+    def log(self, decoder: Decoder, fingerprint: Fingerprint | None = None) -> DayLog:
+        """It carries the `fingerprint`, taken just before, unless the rows have changed since."""
+
         def count(quantities: Collection[str] = ()) -> DayLog:
-            counts = self._counts(self.bins(quantities))
-            return decoder.from_counts(self._day, counts, _bad_rows(self._totals, counts))
+            counts = self._counts(self.bins(quantities), with_log_rows=bool(fingerprint))
+            log = decoder.day_log(self._day, counts, _bad_rows(self._totals, counts))
+            if fingerprint and integers(counts[:1], "log_rows").tolist() == [fingerprint.log_rows]:
+                return replace(log, fingerprint=fingerprint.digest)
+            return log
 
         log = count()
         if quantities := crowded_quantities(log):
@@ -40,27 +46,6 @@ class DayCount:
         pa.default_memory_pool().release_unused()  # or the fit would have that much less
         require_no_ids(log)
         return log
-
-    def sql(self, bins: Mapping[str, Bins], whole_lists: bool = False) -> str:
-        queries = self._queries
-        logged = queries.impressions
-        detail = [
-            name for name in ("leader_id", "snapshot_id") if self._detailed and name in logged
-        ]
-        columns = [*detail, "reader_id"]
-        if RANK in queries.settings.features.candidate and "candidates" in logged:
-            columns.append(RANK)
-        features = queries.context | queries.candidate
-        return queries.render(
-            "counts.sql",
-            self._day,
-            columns,
-            detailed=self._detailed,
-            detail=detail,
-            bins=bins,
-            numbers={f"{alias}_number": features[alias] for alias in bins},
-            whole_lists=whole_lists,
-        )
 
     def bins(self, quantities: Collection[str] = ()) -> dict[str, Bins]:
         """For the features that need them. `quantities` are known not to be codes."""
@@ -84,14 +69,16 @@ class DayCount:
             if (chosen := choose_bins(floats(sample, alias), may_be_codes=name in codes))
         }
 
-    def _counts(self, bins: Mapping[str, Bins]) -> pa.Table:
+    def _counts(self, bins: Mapping[str, Bins], with_log_rows: bool) -> pa.Table:
         """With ranks among the approved. If the app too logs whole lists, that takes two passes."""
-        reviewed = bool(self._queries.settings.warehouse.stories.strip())
         for whole_lists in (False, True):
-            counts = as_table(map(_compact, self._connection.batches(self.sql(bins, whole_lists))))
+            query = self._queries.counts(
+                self._day, self._detailed, bins, whole_lists, with_log_rows
+            )
+            counts = as_table(map(_compact, self._connection.batches(query)))
             if "place" not in counts.schema.names:
                 return counts
-            places = approved_places(counts, reviewed)
+            places = approved_places(counts, self._queries.is_reviewed)
             if not (places < floats(counts, "place"))[from_policy(counts)].any():
                 break
         return counts.drop_columns("place").append_column("place", pa.array(places))

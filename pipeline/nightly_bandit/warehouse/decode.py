@@ -1,7 +1,6 @@
 """From the Arrow batches that the queries yield to `DayLog` and `Visits`."""
 
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import date
 from functools import lru_cache, partial
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from nightly_bandit.config.settings import FeatureSettings
-from nightly_bandit.data.daylog import DayLog, Visits
+from nightly_bandit.data.daylog import SUMS, DayLog, Visits
 from nightly_bandit.data.features import (
     HOUR,
     RANK,
@@ -22,7 +21,6 @@ from nightly_bandit.data.features import (
 from nightly_bandit.warehouse.candidates import read_candidates, read_given
 from nightly_bandit.warehouse.columns import (
     Columns,
-    as_table,
     floats,
     integers,
     read_candidate_values,
@@ -31,17 +29,6 @@ from nightly_bandit.warehouse.columns import (
 )
 
 _TEXTS = {"story": "story_id", "leader": "leader_id", "snapshot": "snapshot_id"}
-SUMS = (
-    "shows",
-    "finishes",
-    "early",
-    "late",
-    "over_scale",
-    "bucket_shows",
-    "bucket_finishes",
-    "with_leader",
-    "with_snapshot",
-)
 
 
 class Decoder:
@@ -61,19 +48,11 @@ class Decoder:
             for name in features.context
         }
 
-    def day_log(self, day: date, batches: Iterable[pa.RecordBatch]) -> DayLog:
-        """From `to_batch`."""
-        table = as_table(batches)
-        return self.from_counts(day, table, json.loads(table.schema.metadata[b"bad_rows"]))
-
-    def from_counts(self, day: date, table: pa.Table, bad_rows: Mapping[str, int]) -> DayLog:
+    def day_log(self, day: date, table: pa.Table, bad_rows: Mapping[str, int]) -> DayLog:
         texts: dict[str, Any] = {
             name: read_column(table, alias, as_text) for name, alias in _TEXTS.items()
         }
         sums: dict[str, Any] = {name: integers(table, name, np.int32) for name in SUMS}
-        for name in ("with_leader", "with_snapshot"):
-            if np.array_equal(sums[name], sums["shows"]):
-                sums[name] = sums["shows"]  # saves memory
         return DayLog(
             day,
             contexts=self._contexts(table),
@@ -85,23 +64,7 @@ class Decoder:
             bad_rows=bad_rows,
             **texts,
             **sums,
-        )
-
-    def to_batch(self, log: DayLog) -> pa.RecordBatch:
-        """The reverse of `day_log`, for handing a day from one worker to another."""
-        texts = {alias: getattr(log, name) for name, alias in _TEXTS.items()}
-        for name, levels in log.contexts.items():
-            texts[self.context_aliases[name]] = levels.map(",".join)
-        for name, values in log.shown.items():
-            texts[self.candidate_aliases[name]] = values.map(as_text)
-        columns = {
-            alias: pa.array(column.values, pa.string()).take(column.codes)
-            for alias, column in texts.items()
-        }
-        numbers = (*SUMS, "last_shown_us", "heavy_reader", "conflicting")
-        columns |= {name: getattr(log, name) for name in numbers}
-        columns["local_hour"] = log.hour
-        return pa.record_batch(columns, metadata={"bad_rows": json.dumps(dict(log.bad_rows))})
+        ).summed()
 
     def visits(self, batch: pa.RecordBatch) -> Visits:
         logged = batch.schema.names

@@ -9,6 +9,8 @@ from nightly_bandit.data.limits import IdsAsFeature
 from nightly_bandit.errors import BadData, SettingsError
 from nightly_bandit.quality.faults import Accepted
 from nightly_bandit.quality.window import Days, Window, judge
+from nightly_bandit.store import Store
+from nightly_bandit.store.day_logs import DayLogs
 from nightly_bandit.warehouse.reader import Warehouse
 
 Progress = Callable[[str], None]
@@ -27,14 +29,21 @@ class History:
         accepted: Accepted | None = None,
         progress: Progress = quietly,
         counted: Days | None = None,
+        kept: DayLogs | None = None,
     ) -> None:
         """`accepted` faults pass the data checks. `counted` days came from another worker."""
         self.warehouse = warehouse
         self.settings = warehouse.settings
         self.accepted: Accepted = accepted or {}
         self.progress = progress
+        self._kept = kept
         self._days = dict(counted or {})
         self._detailed: set[date] = set()
+
+    @staticmethod
+    def of(warehouse: Warehouse, store: Store, progress: Progress = quietly) -> "History":
+        """With the faults that the store has accepted, and the days that it has kept."""
+        return History(warehouse, store.records.accepted(), progress, kept=DayLogs(store.files))
 
     def read(self, days: Iterable[date], detailed: Collection[date] = ()) -> Days:
         """Each of `days`. The `detailed` ones are also split by leader and snapshot."""
@@ -42,7 +51,8 @@ class History:
         lack_detail = set(detailed) - self._detailed
         wanted = [day for day in days if day not in self._days or day in lack_detail]
         if wanted:
-            for day, log in zip(wanted, self.warehouse.day_logs(wanted, detailed), strict=True):
+            logs = self.warehouse.day_logs(wanted, detailed, self._kept)
+            for day, log in zip(wanted, logs, strict=True):
                 self.progress(f"Counted {day}")
                 self._days[day] = log
             self._detailed |= lack_detail.intersection(wanted)

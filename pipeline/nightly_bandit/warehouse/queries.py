@@ -9,6 +9,7 @@ import numpy as np
 from nightly_bandit.config.settings import Settings
 from nightly_bandit.data import limits
 from nightly_bandit.data.features import HOUR, RANK, names_an_id
+from nightly_bandit.warehouse.bins import Bins
 from nightly_bandit.warehouse.clock import LocalDay
 from nightly_bandit.warehouse.decode import Decoder
 from nightly_bandit.warehouse.ranks import LIST_MARKS
@@ -24,6 +25,11 @@ OPTIONAL_COLUMNS = (
     "candidates",
     "candidate_features",
 )
+# What `counts.sql` and `totals.sql` read of the impressions, besides their times and features.
+_COUNTED = (
+    *("impression_id", "story_id", "reader_id"),
+    *("leader_id", "snapshot_id", "random_bucket", "propensity"),
+)
 
 
 class Queries:
@@ -36,6 +42,8 @@ class Queries:
         # The features that are columns of the impressions, by their names in the queries.
         self.context = _columns(decoder.context_aliases, built_in=HOUR)
         self.candidate = _columns(decoder.candidate_aliases, built_in=RANK)
+        self.is_reviewed = bool(settings.warehouse.stories.strip())
+        self._is_ranked = RANK in settings.features.candidate and "candidates" in impressions
 
     def render(
         self,
@@ -69,7 +77,42 @@ class Queries:
         }
         return render(file, **shared | values)
 
-    def numeric(self, quantities: Collection[str]) -> dict[str, str]:
+    def counts(
+        self,
+        day: date,
+        detailed: bool = False,
+        bins: Mapping[str, Bins] = {},
+        whole_lists: bool = False,
+        with_log_rows: bool = False,
+    ) -> str:
+        """`detailed` counts are also split by leader and snapshot."""
+        logged = self.impressions
+        detail = [name for name in ("leader_id", "snapshot_id") if detailed and name in logged]
+        features = self.context | self.candidate
+        return self.render(
+            "counts.sql",
+            day,
+            [*detail, "reader_id", *[RANK] * self._is_ranked],
+            detailed=detailed,
+            detail=detail,
+            bins=bins,
+            numbers={f"{alias}_number": features[alias] for alias in bins},
+            whole_lists=whole_lists,
+            with_log_rows=with_log_rows,
+        )
+
+    def checksums(self, day: date) -> str | None:
+        """The query, over every column that bears on the day's counts, if the engine has one."""
+        features = [*self.context.values(), *self.candidate.values()]
+        lists = ["candidates"] * self._is_ranked
+        of_impressions = self.impressions.checksum([*_COUNTED, *features, *lists])
+        ids = ["impression_id"] if "impression_id" in self.finishes else ["reader_id", "story_id"]
+        of_finishes = self.finishes.checksum([*ids, "progress"])
+        return of_impressions and self.render(
+            "checksums.sql", day, of_impressions=of_impressions, of_finishes=of_finishes
+        )
+
+    def numeric(self, quantities: Collection[str] = ()) -> dict[str, str]:
         """The features that may need bins: `quantities`, and those whose type suggests it."""
         source = self.impressions
         fractional = ("real", "number", "text") if source.untyped else ("real", "number")

@@ -16,6 +16,7 @@ from nightly_bandit.data.daylog import DayLog, Visits
 from nightly_bandit.data.features import RANK
 from nightly_bandit.data.limits import IdsAsFeature
 from nightly_bandit.errors import BadData, SettingsError
+from nightly_bandit.store.day_logs import DayLogs
 from nightly_bandit.warehouse.activity import Span, local_times, rows_by_day, span_of
 from nightly_bandit.warehouse.clock import LocalDay
 from nightly_bandit.warehouse.columns import as_table
@@ -23,6 +24,7 @@ from nightly_bandit.warehouse.connection import Connection
 from nightly_bandit.warehouse.counting import DayCount
 from nightly_bandit.warehouse.decode import Decoder
 from nightly_bandit.warehouse.engines.base import DAYS_AT_ONCE
+from nightly_bandit.warehouse.fingerprint import take_fingerprint
 from nightly_bandit.warehouse.queries import OPTIONAL_COLUMNS, Queries
 from nightly_bandit.warehouse.source import ALL_TIME, Source
 from nightly_bandit.warehouse.sources import open_logs, open_source
@@ -100,22 +102,25 @@ class Warehouse:
 
     # One day's counts
 
-    def day_log(self, day: date, detailed: bool = False) -> DayLog:
-        """A `detailed` log is also split by leader and snapshot."""
-        return DayCount(self.connection, self.queries, day, detailed).log(self.decoder)
+    def day_log(self, day: date, detailed: bool = False, kept: DayLogs | None = None) -> DayLog:
+        """A `detailed` log is also split by leader and snapshot. Any other may be a `kept` one."""
+        fingerprint = take_fingerprint(self.connection, self.queries, day) if kept else None
+        if kept and fingerprint and not detailed and (log := kept.find(day, fingerprint.digest)):
+            return log
+        return DayCount(self.connection, self.queries, day, detailed).log(self.decoder, fingerprint)
 
     def counts_sql(self, day: date, detailed: bool) -> str:
-        count = DayCount(self.connection, self.queries, day, detailed)
-        return count.sql(count.bins())
+        bins = DayCount(self.connection, self.queries, day, detailed).bins()
+        return self.queries.counts(day, detailed, bins)
 
     def day_logs(
-        self, days: Sequence[date], detailed: Collection[date] = ()
+        self, days: Sequence[date], detailed: Collection[date] = (), kept: DayLogs | None = None
     ) -> Iterator[DayLog | BadData]:
         """Each day in turn, or why its rows cannot be read. A query a day keeps memory flat."""
 
         def read(day: date) -> DayLog | BadData:
             try:
-                return self.day_log(day, day in detailed)
+                return self.day_log(day, day in detailed, kept)
             except BadData as error:
                 return error.with_traceback(None)  # which would keep the day's rows alive
 
@@ -179,6 +184,9 @@ class Warehouse:
             for day in bounds
         ]
         return render("activity.sql", scans=scans)
+
+    def has_impressions(self, day: date) -> bool:
+        return bool(self.connection.row(self.sql("totals.sql", day))["impression_rows"])
 
     def logged_span(self) -> Span | None:
         """None if no impression has a time. It reads the times of the whole source."""

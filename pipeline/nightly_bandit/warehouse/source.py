@@ -1,6 +1,7 @@
 """One source and its columns, and the SQL expressions that read them the same on every engine."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
@@ -132,6 +133,11 @@ class Source:
         if column.kind in NUMERIC:
             return f"{column.sql} = 1"
         return f"LOWER({self.value(name)}) IN ('true', 't', 'yes', 'y', '1', '1.0')"
+
+    def checksum(self, names: Iterable[str]) -> str | None:
+        """Of the rows' times and those of these columns that exist, if the engine has one."""
+        columns = [self.value(name) for name in dict.fromkeys(names) if name in self]
+        return self.engine.checksum(self.clock_micros, columns)
 
     @property
     def clock_micros(self) -> str:

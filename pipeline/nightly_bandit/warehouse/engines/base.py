@@ -60,6 +60,10 @@ class Engine:
     def sortable(self, expression: str) -> str:
         return f"{self.bytewise.format(self.text.format(expression))} NULLS LAST"
 
+    def checksum(self, micros: str, columns: Sequence[str]) -> str | None:
+        """An aggregate that changes with any row's time or columns. Without it, no day is kept."""
+        return None
+
     def target(self, url: sa.URL, settings: Settings) -> tuple[sa.URL, dict[str, Any]]:
         """The arguments of `sqlalchemy.create_engine`."""
         connect_args = self.connect_args(url, settings) | settings.warehouse.connect_args

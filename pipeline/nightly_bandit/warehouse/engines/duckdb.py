@@ -26,6 +26,9 @@ class DuckDB(Engine):
     rescanned = "NOT MATERIALIZED"
     kinds: ClassVar = {"real": "float"}
 
+    def checksum(self, micros: str, columns: Sequence[str]) -> str | None:
+        return f"SUM(HASH(HASH({', '.join([micros, *columns])})))"
+
     def target(self, url: sa.URL, settings: Settings) -> tuple[sa.URL, dict[str, Any]]:
         given = settings.warehouse.connect_args
         if url.database and not url.database.startswith(":memory:"):

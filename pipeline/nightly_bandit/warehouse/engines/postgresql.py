@@ -25,6 +25,14 @@ class PostgreSQL(Engine):
     bytewise = '{} COLLATE "C"'
     computed_once = "OFFSET 0"
 
+    def checksum(self, micros: str, columns: Sequence[str]) -> str | None:
+        """Each column's hash seeds the next, so that values cannot change rows unnoticed."""
+        hashed = micros
+        for column in columns:
+            text = self.bytewise.format(f"COALESCE(CAST({column} AS TEXT), '')")
+            hashed = f"HASHTEXTEXTENDED({text}, {hashed})"
+        return f"SUM({hashed})"
+
     def connect_args(self, url: sa.URL, settings: Settings) -> dict[str, Any]:
         return {} if "connect_timeout" in url.query else {"connect_timeout": 15}
 

@@ -26,6 +26,9 @@ class Redshift(PostgreSQL):
     backslash_escapes = True
     kinds: ClassVar = {"array": "super"}
 
+    def checksum(self, micros: str, columns: Sequence[str]) -> str | None:
+        return None
+
     def connect_args(self, url: sa.URL, settings: Settings) -> dict[str, Any]:
         return {}
 
