@@ -23,7 +23,7 @@ from nightly_bandit.warehouse.columns import as_table
 from nightly_bandit.warehouse.connection import Connection
 from nightly_bandit.warehouse.counting import DayCount
 from nightly_bandit.warehouse.decode import Decoder
-from nightly_bandit.warehouse.engines.base import DAYS_AT_ONCE
+from nightly_bandit.warehouse.engines.base import QUERIES_AT_ONCE
 from nightly_bandit.warehouse.fingerprint import take_fingerprint
 from nightly_bandit.warehouse.queries import OPTIONAL_COLUMNS, Queries
 from nightly_bandit.warehouse.source import ALL_TIME, Source
@@ -125,7 +125,7 @@ class Warehouse:
                 return error.with_traceback(None)  # which would keep the day's rows alive
 
         self.require_logs()  # before the threads, which would each open the sources
-        pool = ThreadPoolExecutor(DAYS_AT_ONCE)
+        pool = ThreadPoolExecutor(QUERIES_AT_ONCE)
         try:
             yield from pool.map(read, days)
         finally:

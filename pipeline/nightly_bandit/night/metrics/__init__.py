@@ -1,7 +1,10 @@
 """The figures that each night keeps for the report and for `stories`."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
 
 from nightly_bandit.config.redaction import redact
 from nightly_bandit.errors import BadData, BanditError
@@ -20,7 +23,7 @@ from nightly_bandit.store.ledger import Ledger, Ledgers
 from nightly_bandit.store.night_record import Finding
 from nightly_bandit.warehouse import Warehouse
 
-T = TypeVar("T")
+Questions = Mapping[str, Callable[[Warehouse], Any]]  # by what each counts
 
 
 class Metrics(NamedTuple):
@@ -30,24 +33,16 @@ class Metrics(NamedTuple):
 
 
 def measure(logs: Logs, warehouse: Warehouse, store: Store) -> Metrics:
-    findings: list[Finding] = []
-
-    def asked(what: str, question: Callable[[], T]) -> T | None:
-        """A query that fails loses only its own figure."""
-        try:
-            return question()
-        except BanditError as error:
-            findings.append(_unanswered(what, error, logs))
-            return None
-
     health = Health(policy=Rate(), bucket=Rate())
     window = logs.window.logs
     if not window:
         return Metrics(health.model_dump(mode="json"), None, [])
-    exposure = measure_exposure(logs, asked("offers", lambda: count_offers(window, warehouse)))
+    log = logs.today
+    questions: Questions = {"offers": partial(count_offers, window), **_about_the_day(logs)}
+    answers, findings = _ask(questions, warehouse, logs)
+    exposure = measure_exposure(logs, answers.get("offers"))
     ledger = build_ledger(exposure, logs, Ledgers(store.files).newest_before(logs.day))
 
-    log = logs.today
     if len(log.shows):
         sound = window[-1] if window[-1].day == logs.day else None
         bucket = Rate(hits=log.bucket_finishes.sum(), of=log.bucket_shows.sum())
@@ -59,13 +54,42 @@ def measure(logs: Logs, warehouse: Warehouse, store: Store) -> Metrics:
             concentration=concentration(window if sound else [*window, log]),
             trials=trials(exposure),
             unoffered=None if logs.stories.review.approved is None else unoffered(exposure),
-            starts=asked("starts", lambda: starts(log, warehouse)),
-            returned=asked("returning readers", lambda: returned(log, warehouse)),
-            repeats=asked("repeats", lambda: repeats(logs, warehouse)),
-            first_pick=asked("the ranker's firsts", lambda: first_pick(logs.day, warehouse)),
+            starts=answers.get("starts"),
+            returned=answers.get("returning readers"),
+            repeats=answers.get("repeats"),
+            first_pick=answers.get("the ranker's firsts"),
         )
     findings += repeats_cost_finishes(health.repeats, logs)
     return Metrics(health.model_dump(mode="json"), ledger, findings)
+
+
+def _about_the_day(logs: Logs) -> Questions:
+    if not len(logs.today.shows):
+        return {}
+    return {
+        "repeats": partial(repeats, logs),  # the slowest, so it starts first
+        "the ranker's firsts": partial(first_pick, logs.day),
+        "starts": partial(starts, logs.today),
+        "returning readers": partial(returned, logs.today),
+    }
+
+
+def _ask(
+    questions: Questions, warehouse: Warehouse, logs: Logs
+) -> tuple[dict[str, Any], list[Finding]]:
+    """A query that fails loses only its own figure."""
+    with suppress(BanditError):  # each question meets it again
+        warehouse.require_logs()  # before the threads, which would each open the sources
+    with ThreadPoolExecutor(warehouse.connection.engine.queries_beside_fit) as pool:
+        asked = {what: pool.submit(question, warehouse) for what, question in questions.items()}
+    answers = {}
+    findings = []
+    for what, answer in asked.items():
+        try:
+            answers[what] = answer.result()
+        except BanditError as error:
+            findings.append(_unanswered(what, error, logs))
+    return answers, findings
 
 
 def _unanswered(what: str, error: BanditError, logs: Logs) -> Finding:

@@ -3,14 +3,18 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
+from itertools import islice
+from math import ceil
 from typing import Any, ClassVar
 
 import pyarrow as pa
 import sqlalchemy as sa
 
 from nightly_bandit.config.settings import Settings
+from nightly_bandit.warehouse.columns import as_table
 
-DAYS_AT_ONCE = 2  # queries in flight
+QUERIES_AT_ONCE = 2
+_TUPLES_AT_ONCE = 5_000  # as Python objects, rows take ten times the memory
 
 Types = list[tuple[str, str]]  # each column's name, and the name of its type
 
@@ -31,6 +35,7 @@ class Engine:
     driver: str  # for a URL that names none
     extra: str  # of this package, which installs the driver
     reads_files = False
+    queries_beside_fit = QUERIES_AT_ONCE
 
     # Expressions, in which `{}` stands for the argument.
     zoned_micros: str  # microseconds since 1970 of a timestamp with a zone
@@ -91,10 +96,9 @@ class Engine:
     def fetch(self, session: sa.Connection, query: str, size: int) -> Iterator[pa.RecordBatch]:
         result = session.exec_driver_sql(query)
         names = [name.lower() for name in result.keys()]  # noqa: SIM118
-        for rows in result.partitions(size):
-            # `from_pandas` only makes NaN null, which a decimal column cannot otherwise hold.
-            columns = [pa.array(column, from_pandas=True) for column in zip(*rows, strict=True)]
-            yield pa.record_batch(columns, names)
+        parts = (_as_batch(rows, names) for rows in result.partitions(_TUPLES_AT_ONCE))
+        while table := as_table(islice(parts, ceil(size / _TUPLES_AT_ONCE))):
+            yield from table.combine_chunks().to_batches(size)
 
     def sqlstate(self, error: Exception) -> str:
         return getattr(error, "sqlstate", None) or ""
@@ -109,3 +113,9 @@ class Engine:
     def is_locked(self, error: Exception) -> bool:
         """Whether a connection failed only because a loader is writing."""
         return False
+
+
+def _as_batch(rows: Sequence[Sequence[Any]], names: list[str]) -> pa.RecordBatch:
+    # `from_pandas` only makes NaN null, which a decimal column cannot otherwise hold.
+    columns = [pa.array(column, from_pandas=True) for column in zip(*rows, strict=True)]
+    return pa.record_batch(columns, names)

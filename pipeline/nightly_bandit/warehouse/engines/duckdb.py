@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from nightly_bandit.config.settings import Settings
 from nightly_bandit.errors import WarehouseError
-from nightly_bandit.warehouse.engines.base import DAYS_AT_ONCE, Engine, Failure
+from nightly_bandit.warehouse.engines.base import QUERIES_AT_ONCE, Engine, Failure
 from nightly_bandit.warehouse.files import FILES_ADVICE, logs_are_files
 
 
@@ -20,6 +20,7 @@ class DuckDB(Engine):
     driver = "duckdb"
     extra = ""
     reads_files = True
+    queries_beside_fit = 1  # they take the same cores
 
     zoned_micros = "EPOCH_US(CAST({} AS TIMESTAMPTZ))"
     naive_micros = "EPOCH_US({})"
@@ -48,7 +49,7 @@ class DuckDB(Engine):
         statements = list(self.console_set_up(settings))
         if "config" not in settings.warehouse.connect_args:
             # Days are counted side by side, which costs less than sharing each among all cores.
-            statements.append(f"SET threads = {max((os.cpu_count() or 1) // DAYS_AT_ONCE, 1)}")
+            statements.append(f"SET threads = {max((os.cpu_count() or 1) // QUERIES_AT_ONCE, 1)}")
             # What a day's query has freed is needed for the fit.
             statements.append("SET allocator_bulk_deallocation_flush_threshold = '32MB'")
         return statements
