@@ -109,6 +109,18 @@ class Tally:
         self._sum(np.array([sample.reward] * 3), np.ones(len(sample.reward)), sample.repeats)
         self._most_gained = 1
 
+    def absorb(self, other: "Tally") -> None:
+        """As if its samples had been added here."""
+        self.terms.absorb(other.terms)
+        self.weights += other.weights
+        self.squared_weights += other.squared_weights
+        self._most_gained = max(self._most_gained, other._most_gained)
+        self._most_lost = max(self._most_lost, other._most_lost)
+        self._highest_pi = max(self._highest_pi, other._highest_pi)
+        self._lowest_pi = min(self._lowest_pi, other._lowest_pi)
+        self._least_propensity = min(self._least_propensity, other._least_propensity)
+        self._highest_q = max(self._highest_q, other._highest_q)
+
     @property
     def visits(self) -> float:
         return self.terms.count

@@ -1,25 +1,24 @@
 """One pass over some days' logs, and what must be said of them."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import date
-from typing import TypeVar
 
 from nightly_bandit.config.settings import Settings
-from nightly_bandit.data.counts import Counts
 from nightly_bandit.errors import BadData
 from nightly_bandit.evaluation.bucket import BucketCheck
-from nightly_bandit.evaluation.logged import NO_LIST, NOT_LISTED, DayReader, LoggedDay
+from nightly_bandit.evaluation.logged import NO_LIST, NOT_LISTED, DayReader
 from nightly_bandit.evaluation.offpolicy import CONFIGURED, LOGGED, OffPolicy, Rivals
 from nightly_bandit.evaluation.period import SoundDay
 from nightly_bandit.evaluation.replay import Replay
 from nightly_bandit.evaluation.results import Comparison
 from nightly_bandit.evaluation.wording import span
+from nightly_bandit.training import one_blas_thread
 from nightly_bandit.warehouse import History
 
-T = TypeVar("T")
-
 COLUMNS = ("candidates", "candidate_features", "propensity", "leader_id")
+_DAYS_AT_ONCE = 2  # each holds its visits and a fit in memory
 _LOG_THEM = "Log the columns of Decision.log_row(), and evaluate the days from then on."
 
 
@@ -36,18 +35,22 @@ class Evidence:
         self._faulty_visits = 0
 
     def gather(self, days: Iterable[SoundDay], replay: Replay | None = None) -> None:
-        """Each day is read while the one before it is scored."""
-        for logged, earlier in _one_ahead(self._read(days)):
-            self.bucket.add(logged)
-            self.scores.add(logged, earlier)
-            if replay:
-                replay.add(logged)
-
-    def _read(self, days: Iterable[SoundDay]) -> Iterator[tuple[LoggedDay, Sequence[Counts]]]:
-        for day in days:
-            self._faulty_visits += int((~day.sound).sum())
-            if self._has_chances:
-                yield self.reader.read(day), day.earlier
+        """Days are read and replayed in turn, and scored side by side."""
+        scoring = deque[Future[OffPolicy]]()
+        with one_blas_thread(), ThreadPoolExecutor(_DAYS_AT_ONCE) as pool:
+            for day in days:
+                self._faulty_visits += int((~day.sound).sum())
+                if not self._has_chances:
+                    continue
+                logged = self.reader.read(day)
+                if len(scoring) == _DAYS_AT_ONCE:
+                    self.scores.absorb(scoring.popleft().result())
+                scoring.append(pool.submit(self.scores.of_day, logged, day.earlier))
+                self.bucket.add(logged)
+                if replay:
+                    replay.add(logged)
+            for scored in scoring:
+                self.scores.absorb(scored.result())
 
     @property
     def refusal(self) -> BadData | None:
@@ -133,12 +136,3 @@ class Evidence:
             )
         notes += [f"Left out {n:,} visits {cause}." for cause, n in self.visits_left_out.items()]
         return notes
-
-
-def _one_ahead(items: Iterator[T]) -> Iterator[T]:
-    """The same items, each made in another thread while the caller works on the last."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = thread.submit(next, items, None)
-            yield item

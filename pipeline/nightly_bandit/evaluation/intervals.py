@@ -44,6 +44,11 @@ class Moments:
         self.sums += terms @ repeats
         self.products += (terms * repeats) @ terms.T
 
+    def absorb(self, other: "Moments") -> None:
+        self.count += other.count
+        self.sums += other.sums
+        self.products += other.products
+
     def mean(self, mix: Floats) -> float:
         return float(mix @ self.sums / self.count)
 

@@ -42,7 +42,26 @@ class OffPolicy:
         self.bucket_only_days: list[date] = []
         self.invalid_propensities = 0
 
-    def add(self, logged: LoggedDay, earlier: Sequence[Counts]) -> None:
+    def of_day(self, logged: LoggedDay, earlier: Sequence[Counts]) -> "OffPolicy":
+        """That day's evidence alone, to `absorb`. Several threads may call it at once."""
+        evidence = OffPolicy(self.settings, self.rivals, self.stories)
+        evidence._score(logged, earlier)
+        return evidence
+
+    def absorb(self, later: "OffPolicy") -> None:
+        for name, tally in later.values.items():
+            self.values[name].absorb(tally)
+        for name, tally in later.leads.items():
+            self.leads[name].absorb(tally)
+        for name, visits in later.exploring.items():
+            self.exploring[name] += visits
+        self.uniform.absorb(later.uniform)
+        self.days += later.days
+        self.untrained_days += later.untrained_days
+        self.bucket_only_days += later.bucket_only_days
+        self.invalid_propensities += later.invalid_propensities
+
+    def _score(self, logged: LoggedDay, earlier: Sequence[Counts]) -> None:
         propensity = self._propensities(logged)
         visits = np.flatnonzero(propensity > 0)
         self.invalid_propensities += len(propensity) - len(visits)

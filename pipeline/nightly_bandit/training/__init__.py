@@ -1,6 +1,7 @@
 """Fitting: counts in, a `Model` out."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 
 from threadpoolctl import ThreadpoolController
 
@@ -14,13 +15,18 @@ FIT_VERSION = 3  # part of every snapshot id: raise it when the same counts give
 _THREADS = ThreadpoolController()
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """The matrices are small: on a busy machine, BLAS threads make the fit three times slower."""
+    limit: AbstractContextManager[object] = _THREADS.limit(limits=1, user_api="blas")
+    return limit
+
+
 def fit(days: Sequence[Counts], stories: Mapping[str, StoryFeatures], settings: Settings) -> Model:
     """The configured model of these days, oldest first. Days may be empty, or absent altogether.
 
     Of `stories`, only those shown in `days` have a bearing on the result.
     """
-    # The matrices are small: on a busy machine, BLAS threads make the fit three times slower.
-    with _THREADS.limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         if settings.model.kind == "disjoint":
             return fit_disjoint(days, settings)
         return fit_hybrid(days, stories, settings)

@@ -39,7 +39,7 @@ def solve_ridges(gram: Floats, moment: Floats, ridge: float) -> tuple[Floats, Fl
 
 
 def fit_disjoint(days: Sequence[Counts], settings: Settings) -> Model:
-    table = Table([day.by_context for day in days])
+    table = Table([Counts.pool([day.by_context for day in days])] if days else [])
     contexts = ContextFeatures(table, settings)
     stories = len(table.story.values)
     _refuse_if_huge(stories, contexts)
