@@ -206,5 +206,11 @@ def test_inference_tells_a_personal_ranker_from_linucb_with_alpha_1(world, visit
         assert true_share > 0.6 and verdict == "tripped"
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("visits", "seed"), [(1000, 23), (1000, 30), (8000, 24)])
+def test_a_ranker_that_redraws_its_lists_each_day_does_not_trip_inference(visits, seed):
+    assert list(inferred_nights("segments", visits, "first", 4, seed)) == [(0, "unknown")] * 4
+
+
 def test_inference_does_not_take_an_old_rule_for_exploration():
     assert list(inferred_nights("standard", 3000, "first", nights=3)) == [(0, "unknown")] * 3

@@ -15,6 +15,7 @@ from nightly_bandit.training import fit
 from nightly_bandit.training.baselines import linucb, ranker_first
 from tests.support.simulated import simulated_days
 
+HELD_OUT_SEEDS = (101, 102, 103)
 TEXTBOOK = {"model": {"kind": "disjoint", "alpha": 1, "ridge": 1}, "exploration": {"budget": 1}}
 SERVED_BY = {
     "default": (linucb, {}),
@@ -42,8 +43,8 @@ if __name__ == "__main__":
     for world, served_by in product(("standard", "segments"), SERVED_BY):
         nights = [
             night
-            for visits in (1000, 20_000)
-            for night in inferred_nights(world, visits, served_by, nights=8)
+            for visits, seed in product((1000, 20_000), HELD_OUT_SEEDS)
+            for night in inferred_nights(world, visits, served_by, nights=8, seed=seed)
         ]
         shares, verdicts = zip(*nights, strict=True)
         print(world, served_by, f"{min(shares):.0%}-{max(shares):.0%}", dict(Counter(verdicts)))

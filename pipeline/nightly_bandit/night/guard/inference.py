@@ -24,8 +24,11 @@ _UNTESTED = 0.1  # of the earlier shows that today's share of the slot would hav
 _ENOUGH_SHOWS = 10  # expected; with fewer, having had none is chance
 _SHUNNED = 0.8  # of the overlap that indifference gives; rankers gave over 0.9
 _FAVOURED = 0.7  # a ratio of geometric means; LinUCB gave under 0.6, rankers mostly over 0.9
+_CLEARLY_FAVOURED = 3.5  # standard errors; LinUCB gave over 4, and rankers under 3
+_CLEARLY_SHUNNED = 2.0  # likewise; LinUCB gave over 2.5, and a ranker 1.4
 _ENOUGH_VISITS = 200  # for an overlap to mean anything
 _NEARLY_ALL = 0.8
+_ALL = 0.95  # but for a random bucket
 
 _MOST_SCORES = 4_000_000  # rows x stories; a larger day is sampled
 _LEAST_SAMPLE = 2000  # visits: a standard error of about one point
@@ -80,17 +83,37 @@ class _Feature:
         before = self.earlier.sum(axis=0)
         p = self.earlier @ sparse.diags_array(1 / np.maximum(before, 1))
         by_story = self.today.sum(axis=0)
-        indifferent = (self.today.sum(axis=1) / self.today.sum()) @ p @ by_story
-        enough = by_story[before > 0].sum() >= max(_ENOUGH_VISITS, by_story.sum() / 10)
-        return bool(enough and (self.today * p).sum() < _SHUNNED * indifferent)
+        traffic = self.today.sum(axis=1) / self.today.sum()
+        overlap = self.today * p
+        indifferent = sparse.diags_array(traffic) @ p @ sparse.diags_array(by_story)
+        # A ranker deals out a story to all of a level's readers at once, so a cell is one draw.
+        shortfall = indifferent - overlap
+        return bool(
+            by_story[before > 0].sum() >= max(_ENOUGH_VISITS, by_story.sum() / 10)
+            and overlap.sum() < _SHUNNED * indifferent.sum()
+            and shortfall.sum() > _CLEARLY_SHUNNED * np.sqrt(shortfall.power(2).sum())
+        )
 
     def favours_the_less_tested(self) -> bool:
-        """Whether, of the stories shown today, those with fewer earlier shows got more visits."""
+        """Whether, of the stories shown today, those with fewer earlier shows got more visits.
+
+        Chance is what dealing today's shares out among those stories at random would give.
+        """
         today = self.today.sum(axis=0)
-        log_shows = np.log1p(self.earlier.sum(axis=0))
-        by_visit = np.average(log_shows, weights=today)
-        by_story = log_shows[today > 0].mean()
-        return bool(np.exp(by_visit - by_story) < _FAVOURED)
+        log_shows = np.log1p(self.earlier.sum(axis=0))[today > 0]
+        above_even = today[today > 0] / today.sum() - 1 / len(log_shows)
+        gap = above_even @ log_shows
+        by_chance = log_shows.std() * np.linalg.norm(above_even)
+        return bool(np.exp(gap) < _FAVOURED and gap < -_CLEARLY_FAVOURED * by_chance)
+
+    def turns_to_new_stories(self) -> bool:
+        """Whether nearly all of today went to untested stories, unlike most of yesterday."""
+        share = (self.today * self.untested()).sum() / self.today.sum()
+        before = self.earlier - self.yesterday
+        if not before.sum():  # nothing tells how often the ranker changes its picks
+            return bool(share > _ALL)
+        familiar = (self.yesterday * (before > 0)).sum() / self.yesterday.sum()
+        return bool(share > _NEARLY_ALL and familiar > 0.5)
 
     def _table(self, day: Counts) -> sparse.csr_array:
         column = day.contexts[self.name]
@@ -126,8 +149,7 @@ def infer(
     explored = is_behind(scorer.score_shown(contexts, visits.story, {}).mean, highest)
     # A ranker that reshuffles its picks also shows untested stories, but not by preference.
     everyone = features[-1]
-    all_new = _share(everyone.untested().toarray()[0, shown], visits) > _NEARLY_ALL
-    by_preference = all_new or everyone.favours_the_less_tested()
+    by_preference = everyone.turns_to_new_stories() or everyone.favours_the_less_tested()
     seeks_the_untested = shuns or (by_preference and _share(explored & untested, visits) > cap)
     return Inferred(
         Judged(visits.story, contexts, visits.shows, visits.finishes, explored),
