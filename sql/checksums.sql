@@ -13,5 +13,4 @@ finish_sums AS (
     WHERE {{ finishes.during(day.start, day.complete) }}
 )
 
-SELECT impression_rows + finish_rows AS log_rows, impression_checksum, finish_checksum
-FROM impression_sums CROSS JOIN finish_sums
+SELECT * FROM impression_sums CROSS JOIN finish_sums

@@ -58,3 +58,6 @@ SELECT
     {{ "MAX(shown_us)" if detailed else 0 }} AS last_shown_us
 FROM binned
 GROUP BY {{ (groups + feature_columns) | join(", ") }}, heavy_reader
+{%- if ranked %},
+    has_leader, has_snapshot  -- places are corrected by who chose, with or without detail
+{%- endif %}

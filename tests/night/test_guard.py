@@ -189,6 +189,18 @@ def test_an_inferred_share_is_ok_under_the_cap_and_unknown_above_it_with_one_not
     assert notice.once and not notice.pages and "leader_id" in notice.body
 
 
+@pytest.mark.parametrize("stories", [127, 128])
+def test_stories_may_fill_every_code_of_a_byte(project, stories):
+    project.fill(days=2).approve(*(f"s{number}" for number in range(stories)))
+    project.sql(WITHOUT["inferred"])
+    number = "CAST(SPLIT_PART(impression_id, '-', 4) AS INTEGER)"
+    project.sql(
+        f"UPDATE impressions SET story_id = 's' || {number} % {stories}, seen = {number} % 3"
+    )
+    project.configure(features={"context": ["device"], "multi_valued": [], "candidate": ["seen"]})
+    assert project.night().exploration.leader_from == "inferred"
+
+
 def test_untested_stories_that_take_the_day_trip_the_inferring_guard(project):
     project.fill(days=3, explore=0.3).approve("new")
     project.sql(WITHOUT["inferred"])

@@ -119,6 +119,52 @@ def test_any_change_to_the_rows_is_seen(any_project):
     assert kept_days(any_project) == [str(ago(1))]
 
 
+def test_a_mended_scale_of_progress_is_seen(project):
+    project.fill(days=1, visits=300).configure(warehouse={"finishes": "ends"})
+    view = "CREATE OR REPLACE VIEW ends AS SELECT impression_id, finished_at, {} AS progress FROM finishes"
+    project.sql(view.format("50"))
+    assert any(read_and_keep(project, DAY)["finishes"])
+    project.sql(view.format("0.50"))
+    assert not any(read_and_keep(project, DAY)["finishes"])
+
+
+def test_null_is_told_from_empty_text(any_project):
+    ends = "SELECT finished_at, reader_id, story_id FROM finishes JOIN impressions USING (impression_id)"
+    any_project.fill(days=1, visits=300).sql(
+        f"UPDATE impressions SET reader_id = ''; CREATE TABLE ends AS {ends}"
+    )
+    any_project.configure(warehouse={"finishes": "ends"})
+    before = read_and_keep(any_project, DAY)
+    any_project.sql("UPDATE impressions SET reader_id = NULL")
+    assert before != read_and_keep(any_project, DAY) == afresh(any_project, DAY)
+
+
+def test_a_row_that_only_the_checksum_reads_does_not_hold_the_night(any_project):
+    any_project.fill(days=1, visits=300).sql(
+        "UPDATE impressions SET variant = '1';"
+        "UPDATE impressions SET story_id = '', variant = '' WHERE impression_id LIKE '%-7'"
+    )
+    any_project.configure(
+        warehouse={"impressions": "SELECT *, CAST(variant AS INTEGER) AS tier FROM impressions"},
+        features={"context": ["tier"]},
+    )
+    assert any_project.night().impressions == 299
+
+
+def test_a_night_keeps_the_ranks_that_a_later_one_would_count(project):
+    """In a partial roll-out, the old rule passes over a story just often enough to tell."""
+    project.fill(days=1, visits=2000).configure(features={"context": [], "multi_valued": []})
+    project.sql(
+        f"""UPDATE impressions SET random_bucket = impression_id LIKE '%7';
+        INSERT INTO impressions (impression_id, shown_at, story_id, candidates)
+        SELECT 'old' || n, TIMESTAMPTZ '{DAY} 00:00:00+00' + TO_SECONDS(172.8 * n), 'a',
+            IF(n % 42 = 0, 'x,a,b,c,d', 'a,b,c,d')
+        FROM RANGE(500) AS numbers(n)"""
+    )
+    project.night()
+    assert read_and_keep(project, DAY) == afresh(project, DAY)
+
+
 def test_a_show_after_midnight_takes_its_finish_from_a_kept_day(project):
     project.configure(
         warehouse={"finishes": "SELECT 'r' AS reader_id, 'a' AS story_id, * FROM ends"}

@@ -151,7 +151,7 @@ class Scorer:
         if len(example) * len(slots) < offered.size:  # contexts repeat: take each pair once
             every_story = np.broadcast_to(slots, (len(example), len(slots)))
             grid = _batched_story_terms(table, every_story, entries, unseen)
-            pair = offered % len(slots) * np.intp(len(example)) + context[:, None]
+            pair = offered % np.intp(len(slots)) * len(example) + context[:, None]
             estimate = Estimate(*(take(each.ravel("F"), pair) for each in grid))
         else:
             offered_slots = take(slots, offered)

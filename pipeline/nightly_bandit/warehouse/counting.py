@@ -36,7 +36,7 @@ class DayCount:
         def count(quantities: Collection[str] = ()) -> DayLog:
             counts = self._counts(self.bins(quantities), with_log_rows=bool(fingerprint))
             log = decoder.day_log(self._day, counts, _bad_rows(self._totals, counts))
-            if fingerprint and integers(counts[:1], "log_rows").tolist() == [fingerprint.log_rows]:
+            if fingerprint and len(counts) and self._saw_the_rows_of(fingerprint, counts):
                 return replace(log, fingerprint=fingerprint.digest)
             return log
 
@@ -68,6 +68,14 @@ class DayCount:
             for alias, name in numeric.items()
             if (chosen := choose_bins(floats(sample, alias), may_be_codes=name in codes))
         }
+
+    def _saw_the_rows_of(self, fingerprint: Fingerprint, counts: pa.Table) -> bool:
+        """Not if the totals or the counts were taken in the middle of a reload."""
+        return bool(
+            self._totals["impression_rows"] == fingerprint.impression_rows
+            and counts["log_rows"][0].as_py()
+            == fingerprint.impression_rows + fingerprint.finish_rows
+        )
 
     def _counts(self, bins: Mapping[str, Bins], with_log_rows: bool) -> pa.Table:
         """With ranks among the approved. If the app too logs whole lists, that takes two passes."""

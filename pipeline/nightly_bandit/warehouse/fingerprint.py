@@ -5,7 +5,7 @@ import json
 from datetime import date
 from typing import NamedTuple
 
-from nightly_bandit.warehouse.connection import Connection
+from nightly_bandit.warehouse.connection import BadValue, Connection, QueryRefused
 from nightly_bandit.warehouse.queries import Queries
 
 COUNT_VERSION = 1  # raise it when Python makes another `DayLog` of the same rows and queries
@@ -13,26 +13,36 @@ COUNT_VERSION = 1  # raise it when Python makes another `DayLog` of the same row
 
 class Fingerprint(NamedTuple):
     digest: str  # of the day's rows, and of all that decides how they are counted
-    log_rows: int  # impressions and finishes
+    impression_rows: int
+    finish_rows: int
 
 
 def take_fingerprint(connection: Connection, queries: Queries, day: date) -> Fingerprint | None:
-    """None if the engine has no checksum."""
+    """None if there is no checksum to be had. The day is then counted, and not kept."""
     if not (query := queries.checksums(day)):
         return None
-    checksums = connection.row(query)
-    impressions = queries.impressions
+    try:
+        checksums = connection.row(query)
+    except (BadValue, QueryRefused):  # it reads rows, and calls functions, that a count does not
+        return None
+    inputs = json.dumps([checksums, _method(queries, day)])
+    digest = hashlib.sha256(inputs.encode()).hexdigest()[:32]
+    return Fingerprint(digest, checksums["impression_rows"], checksums["finish_rows"])
+
+
+def _method(queries: Queries, day: date) -> list[object]:
+    """All but the rows themselves that decides a day's counts."""
+    sources = (queries.impressions, queries.finishes)
     sql = queries.counts(day) + queries.render("totals.sql", day)
-    for source in (impressions, queries.finishes):
-        sql = sql.replace(source.relation, source.role)  # a text file's table has no fixed name
-    features = queries.settings.features
-    inputs = [
+    for source in sources:
+        if source.is_table:  # that of a text file has a new name in each run
+            sql = sql.replace(source.relation, source.role)
+    return [
         COUNT_VERSION,
-        checksums,
         sql,
-        features.model_dump(exclude={"story"}),
+        # DuckDB gives 90 and 0.90 the same hash.
+        [column.type_name for source in sources for column in source.columns.values()],
+        queries.settings.features.model_dump(exclude={"story"}),
         queries.numeric(),
         queries.is_reviewed,
     ]
-    digest = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
-    return Fingerprint(digest[:32], checksums["log_rows"])

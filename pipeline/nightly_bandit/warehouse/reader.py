@@ -104,9 +104,11 @@ class Warehouse:
 
     def day_log(self, day: date, detailed: bool = False, kept: DayLogs | None = None) -> DayLog:
         """A `detailed` log is also split by leader and snapshot. Any other may be a `kept` one."""
-        fingerprint = take_fingerprint(self.connection, self.queries, day) if kept else None
-        if kept and fingerprint and not detailed and (log := kept.find(day, fingerprint.digest)):
-            return log
+        fingerprint = None
+        if kept:
+            fingerprint = take_fingerprint(self.connection, self.queries, day)
+            if fingerprint and not detailed and (log := kept.find(day, fingerprint.digest)):
+                return log
         return DayCount(self.connection, self.queries, day, detailed).log(self.decoder, fingerprint)
 
     def counts_sql(self, day: date, detailed: bool) -> str:

@@ -107,13 +107,13 @@ class _Feature:
         return bool(np.exp(gap) < _FAVOURED and gap < -_CLEARLY_FAVOURED * by_chance)
 
     def turns_to_new_stories(self) -> bool:
-        """Whether nearly all of today went to untested stories, unlike most of yesterday."""
+        """Whether nearly all of today went to untested stories, as little of yesterday did."""
         share = (self.today * self.untested()).sum() / self.today.sum()
         before = self.earlier - self.yesterday
         if not before.sum():  # nothing tells how often the ranker changes its picks
             return bool(share > _ALL)
         familiar = (self.yesterday * (before > 0)).sum() / self.yesterday.sum()
-        return bool(share > _NEARLY_ALL and familiar > 0.5)
+        return bool(share > _NEARLY_ALL and familiar > _NEARLY_ALL)
 
     def _table(self, day: Counts) -> sparse.csr_array:
         column = day.contexts[self.name]

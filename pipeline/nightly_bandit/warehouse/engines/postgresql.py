@@ -29,7 +29,7 @@ class PostgreSQL(Engine):
         """Each column's hash seeds the next, so that values cannot change rows unnoticed."""
         hashed = micros
         for column in columns:
-            text = self.bytewise.format(f"COALESCE(CAST({column} AS TEXT), '')")
+            text = self.bytewise.format(f"COALESCE('=' || CAST({column} AS TEXT), '')")
             hashed = f"HASHTEXTEXTENDED({text}, {hashed})"
         return f"SUM({hashed})"
 
