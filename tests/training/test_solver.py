@@ -10,8 +10,8 @@ from nightly_bandit.data.categorical import Categorical
 from nightly_bandit.policy.model import Terms
 from nightly_bandit.training.cohorts import Units
 from nightly_bandit.training.design import Design, Factor, Weights
-from nightly_bandit.training.joint import Joint, Prior, Systems
 from nightly_bandit.training.logistic import Logistic
+from nightly_bandit.training.posterior import NormalEquations, Posterior, Prior
 from nightly_bandit.training.table import Table
 from tests.support.models import visit_counts
 
@@ -53,7 +53,7 @@ class Problem:
 
     def solve(self, y):
         gram = self.design.gram(np.arange(len(y)), np.ones(len(y)))
-        return Joint(Systems(gram, self.design.sums(y, [(slice(None), 1)])), self.prior)
+        return Posterior(NormalEquations(gram, self.design.sums(y, [(slice(None), 1)])), self.prior)
 
 
 @pytest.mark.parametrize("rows", [60, 5000])  # with many rows, factors share blocks
@@ -76,21 +76,22 @@ def test_block_elimination_equals_one_dense_bayesian_regression():
     rng = np.random.default_rng(1)
     problem = Problem(rng.integers(UNITS, size=60), rng)
     y = rng.normal(size=60)
-    joint = problem.solve(y)
+    posterior = problem.solve(y)
 
     z = problem.z
     shared = slice(problem.shared)
     precision = z.T @ z + np.linalg.inv(problem.dense_prior)
     covariance = np.linalg.inv(precision)
-    np.testing.assert_allclose(problem.predict(joint.weights), z @ covariance @ z.T @ y, atol=1e-9)
-    np.testing.assert_allclose(joint.shared_covariance, covariance[shared, shared], atol=1e-9)
+    expected = z @ covariance @ z.T @ y
+    np.testing.assert_allclose(problem.predict(posterior.weights), expected, atol=1e-9)
+    np.testing.assert_allclose(posterior.shared_covariance, covariance[shared, shared], atol=1e-9)
 
     marginal = z @ problem.dense_prior @ z.T + np.eye(60)
     information = z.T @ np.linalg.solve(marginal, z)
-    np.testing.assert_allclose(joint.shared_information, information[shared, shared], atol=1e-8)
+    np.testing.assert_allclose(posterior.shared_information, information[shared, shared], atol=1e-8)
     without_weights = multivariate_normal(np.zeros(60)).logpdf(y)
     evidence = multivariate_normal(cov=marginal).logpdf(y) - without_weights
-    assert joint.log_evidence() == pytest.approx(evidence, abs=1e-8)
+    assert posterior.log_evidence() == pytest.approx(evidence, abs=1e-8)
 
 
 def test_each_units_covariance_is_exact_when_the_common_weights_are_known():
@@ -99,20 +100,20 @@ def test_each_units_covariance_is_exact_when_the_common_weights_are_known():
     common = slice(problem.shared - COMMON, problem.shared)
     for prior in (problem.prior.shared, problem.dense_prior):
         prior[common] = prior[:, common] = 0
-    joint = problem.solve(rng.normal(size=60))
+    posterior = problem.solve(rng.normal(size=60))
 
     z = problem.z
     prior = problem.dense_prior
     information = z.T @ np.linalg.solve(z @ prior @ z.T + np.eye(60), z)
     covariance = prior - prior @ information @ prior
-    for unit, found in enumerate(joint.context_covariances()):
+    for unit, found in enumerate(posterior.context_covariances()):
         entries = problem.dense([unit] * CONTEXT, np.eye(CONTEXT, OWN), np.zeros((CONTEXT, COMMON)))
         np.testing.assert_allclose(found, entries @ covariance @ entries.T, atol=1e-9)
 
     own = information[problem.shared :, problem.shared :].reshape(UNITS, OWN, UNITS, OWN)
     scale = rng.random(UNITS)
     expected = np.einsum("u,uiuj->ij", scale, own)
-    np.testing.assert_allclose(joint.own_information(scale), expected, atol=1e-8)
+    np.testing.assert_allclose(posterior.own_information(scale), expected, atol=1e-8)
 
 
 @pytest.mark.parametrize("visits", [600, 60_000])  # with many, the gram is from a sample
@@ -125,9 +126,13 @@ def test_newtons_method_reaches_scikit_learns_logistic_ridge(visits):
     whitened = problem.z @ np.linalg.cholesky(problem.dense_prior)
     theirs = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(whitened, table.finishes)
 
-    data = Logistic(table, problem.design, Units(np.arange(UNITS), np.ones(UNITS), problem.prior.f))
-    (data.overall,) = theirs.intercept_
+    units = Units(np.arange(UNITS), np.ones(UNITS), problem.prior.f)
+    likelihood = Logistic(table, problem.design, units)
+    (likelihood.overall,) = theirs.intercept_
+    day_weight = np.ones(1)
     for _ in range(20):
-        data.noise = 1.0
-        data.move_to(Joint(data.systems(np.ones(1)), problem.prior).weights, np.ones(1))
-    np.testing.assert_allclose(problem.predict(data.weights), whitened @ theirs.coef_[0], atol=1e-8)
+        likelihood.dispersion = 1.0
+        posterior = Posterior(likelihood.equations(day_weight), problem.prior)
+        likelihood.move_to(posterior.weights, day_weight)
+    ours = problem.predict(likelihood.weights)
+    np.testing.assert_allclose(ours, whitened @ theirs.coef_[0], atol=1e-8)

@@ -12,6 +12,7 @@ import numpy as np
 from nightly_bandit.data.categorical import Bools, Categorical, Floats, Ints, group_rows
 from nightly_bandit.policy.model import StoryEncoder
 from nightly_bandit.training import constants
+from nightly_bandit.training.components import SumOfSquares
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,30 @@ class Units:
     @property
     def has_cohorts(self) -> bool:
         return len(self.f) < len(self.of_story)
+
+
+class Offsets:
+    """The posterior of each story's level beside its unit's."""
+
+    def __init__(self, units: Units) -> None:
+        self.mean: Floats = np.zeros(len(units.of_story))
+        self.variance: Floats = np.zeros(len(units.of_story))
+        self._prior_scale = 1 - units.share  # a story that is all of its unit needs no offset
+        self._prior_variance = constants.OWN_LEVEL_SD**2
+
+    def refit(self, gradient: Floats, information: Floats) -> Floats:
+        """One Newton step for each story, which is returned, and MacKay's update of the prior."""
+        before = self.mean
+        prior = self._prior_variance * self._prior_scale
+        self.variance = prior / (1 + prior * information)
+        self.mean = self.variance * (gradient + information * before)
+
+        squares = SumOfSquares(
+            total=float(np.sum(self.mean**2 / self._prior_scale.clip(1e-9))),
+            degrees_of_freedom=float(self.variance @ information),
+        )
+        self._prior_variance = squares.variance(constants.OWN_LEVEL_SD**2)
+        return self.mean - before
 
 
 def choose_units(

@@ -10,10 +10,11 @@ import numpy as np
 from nightly_bandit.data.categorical import Floats, Ints
 from nightly_bandit.training import constants
 from nightly_bandit.training.cohorts import Units
+from nightly_bandit.training.components import Effect
 from nightly_bandit.training.context_features import ContextFeatures
 from nightly_bandit.training.design import Factor, side_by_side
 from nightly_bandit.training.story_features import Match
-from nightly_bandit.training.time_effects import Age, Drift, Effect, young_components
+from nightly_bandit.training.time_effects import Age, Drift, young_components
 
 _MOST_IN_COMMON = 3  # levels, between one story and one reader
 

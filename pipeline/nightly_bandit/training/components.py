@@ -2,7 +2,7 @@
 
 A group of weights has the prior N(0, sum of variance * shape) over its components. With `q` the
 gradient of the log likelihood at the posterior mode, and `S` the information that is left once the
-prior is taken into account (both from `joint.py`), the marginal likelihood is stationary where
+prior is taken into account (both from `posterior.py`), the marginal likelihood is stationary where
 
     variance = (variance^2 q' shape q) / (variance trace(shape S))
 
@@ -18,16 +18,17 @@ import numpy as np
 
 from nightly_bandit.data.categorical import Floats, Ints
 from nightly_bandit.training import constants
+from nightly_bandit.training.design import Factor
 
 
-class Evidence(NamedTuple):
-    squares: float
+class SumOfSquares(NamedTuple):
+    total: float
     degrees_of_freedom: float
 
     def variance(self, guess: float) -> float:
         """The update, drawn toward a guess where the data determine few weights."""
         weight = constants.GUESS_WEIGHT
-        updated = (self.squares + weight * guess) / (max(self.degrees_of_freedom, 0) + weight)
+        updated = (self.total + weight * guess) / (max(self.degrees_of_freedom, 0) + weight)
         return min(updated, constants.LARGEST_SD**2)
 
 
@@ -36,10 +37,15 @@ class Component:
     name: str
     shape: Floats  # [weights, weights]
     variance: float
-    guess: float | None  # None: the variance is fixed
+    guess: float | None  # what the variance is drawn toward; None if it is fixed
+
+    @staticmethod
+    def fixed(name: str, shape: Floats, variance: float) -> "Component":
+        return Component(name, shape, variance, guess=None)
 
     @staticmethod
     def guessed(name: str, shape: Floats, deviation: float) -> "Component":
+        """One that starts at this deviation, and stays near it where the data say little."""
         return Component(name, shape, deviation**2, deviation**2)
 
     @staticmethod
@@ -47,16 +53,23 @@ class Component:
         """One that starts at this deviation, and shrinks unless the data bear it out."""
         return Component(name, shape, deviation**2, constants.NARROW_SD**2)
 
-    def evidence(self, gradient_squares: Floats, information: Floats) -> Evidence:
+    def sum_of_squares(self, gradient_squares: Floats, information: Floats) -> SumOfSquares:
         """From `q q'` and `S`, of this component's weights."""
-        return Evidence(
+        return SumOfSquares(
             self.variance**2 * float(np.vdot(self.shape, gradient_squares)),
             self.variance * float(np.vdot(self.shape, information)),
         )
 
     def update(self, gradient_squares: Floats, information: Floats) -> None:
         if self.guess is not None:
-            self.variance = self.evidence(gradient_squares, information).variance(self.guess)
+            self.variance = self.sum_of_squares(gradient_squares, information).variance(self.guess)
+
+
+class Effect(NamedTuple):
+    """Columns of the design, and the prior of their weights."""
+
+    factor: Factor
+    components: list[Component]
 
 
 class Placed(NamedTuple):
@@ -68,14 +81,6 @@ class Placed(NamedTuple):
     def block(self, matrix: Floats) -> Floats:
         block: Floats = matrix[np.ix_(self.entries, self.entries)]
         return block
-
-
-def place(groups: Iterable[Iterable[Component]], entries: Iterable[slice]) -> list[Placed]:
-    return [
-        Placed(component, np.arange(run.start, run.stop))
-        for group, run in zip(groups, entries, strict=True)
-        for component in group
-    ]
 
 
 def covariance(placed: Iterable[Placed], size: int) -> Floats:

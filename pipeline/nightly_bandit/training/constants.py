@@ -38,15 +38,13 @@ YOUNG_DAYS = (0, 1, 2, 3, 4, 6)  # ages up to which a ranker may not know a stor
 # log(rank), give or take `CURVE_LINE_SD`. Simulated: first nights after an old rule's logs.
 RANK_SLOPE = 0.5
 
-# Evidence, in standard errors. Each rises with the number of tests that a night makes.
-CROSS_EVIDENCE = 1.0  # simulated; low, since a needless cross is then shrunk
-CHANGE_EVIDENCE = 4.0  # for a jump, a break or a change of taste: about 1 test in 16,000 by chance
-MOST_STORY_EVIDENCE = 3.0  # below `CHANGE_EVIDENCE`, so that one story is no change of taste
+# Thresholds of tests. A `_Z` is in standard errors, and rises with the number of tests a night.
+CROSS_Z = 1.0  # simulated; low, since a needless cross is then shrunk
+CHANGE_Z = 4.0  # for a jump, a break or a change of taste: about 1 test in 16,000 by chance
+MOST_STORY_Z = 3.0  # below `CHANGE_Z`, so that one story is no change of taste
 SMALLEST_BREAK_SD = 0.04  # a smaller change in a curve seldom changes a leader
 EARLIER_WEIGHTS = (1.0, 0.3, 0.1, 0.03, 0.01)  # of days before a change: steps of about 3
-TYPICAL_EFFECT_VARIANCE = (
-    0.1  # tests have most power against effects of this size: a third in log-odds
-)
+TYPICAL_EFFECT_VARIANCE = 0.1  # tests have most power at this size: a third in log-odds
 CLEAR_GAIN = 2.0  # in log likelihood, for each step down: odds of 7 to 1
 
 # Sizes, chosen for time and space.
@@ -68,6 +66,6 @@ MOST_CELLS = 20_000_000  # units x entries squared: 160 MB for each stack of mat
 # Newton's method, in log-odds.
 MOST_ROUNDS = 12
 LONGEST_STEP = 2.0  # for a row: the method overshoots far from the answer
-NEARLY_SETTLED = 0.15  # before that, what is still unfitted can pass for a change
-SETTLED = 0.03  # a step this short leaves an error of about its square
+NEARLY_CONVERGED = 0.15  # before that, what is still unfitted can pass for a change
+CONVERGED = 0.03  # a step this short leaves an error of about its square
 STALE_CURVATURE = 0.6  # for any row: under log(2), past which a step with the old one diverges

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from nightly_bandit.config.settings import Settings
-from nightly_bandit.data.categorical import Categorical, Floats
+from nightly_bandit.data.categorical import Categorical, Floats, Ints
 from nightly_bandit.data.features import Encoder
 from nightly_bandit.training.design import Factor
 from nightly_bandit.training.layouts import ContextColumn, Layout
@@ -15,8 +16,20 @@ from nightly_bandit.training.table import Table
 _Ones = tuple[int, ...]  # the entries that one value sets
 
 
+class EntryGroup(NamedTuple):
+    """One feature's entries of `x`, or of `f`."""
+
+    name: str
+    entries: Ints
+    correlation: Floats  # of their weights, before any data
+
+    @staticmethod
+    def independent(name: str, entries: Sequence[int]) -> "EntryGroup":
+        return EntryGroup(name, np.array(entries, np.intp), np.eye(len(entries)))
+
+
 class ContextFeatures:
-    """`x[0]` is 1, and each feature's entries follow."""
+    """`x[0]` is 1, and each feature's entries follow. `factors` and `groups` are in that order."""
 
     def __init__(
         self, table: Table, settings: Settings, story_features: Collection[str] = ()
@@ -26,8 +39,9 @@ class ContextFeatures:
         self.own_levels: dict[str, dict[str, int]] = {}  # less those that are in clusters
         self.size = 1
         self.factors = [Factor.intercept(len(table))]
-        self.correlations: list[Floats] = []  # of each feature's weights, before any data
-        self._multi_valued = tuple(n for n in settings.features.multi_valued if n in self.names)
+        self.groups = [EntryGroup.independent("any reader", [0])]
+        multi_valued = settings.features.multi_valued
+        self._multi_valued = tuple(name for name in multi_valued if name in self.names)
         self._bins: dict[str, list[tuple[float, int]]] = {}
         self._pooled: dict[str, int] = {}
         for name in self.names:
@@ -36,16 +50,17 @@ class ContextFeatures:
                 layout = column.plain_layout()
             else:
                 layout = column.learned_layout(name in story_features)
-            entries = self._number(name, layout)
+            entries = self._assign_entries(name, layout)
             halves = self._ones_by_half(column, layout, entries)
             self.factors.append(_indicators(halves, column, table, entries))
-            self.correlations.append(layout.correlation())
+            group = EntryGroup(f"reader {name}", np.array(entries, np.intp), layout.correlation())
+            self.groups.append(group)
 
     def encoder(self, unseen_variance: Mapping[str, float]) -> Encoder:
         return Encoder(self.levels, self._multi_valued, unseen_variance, self._bins, self._pooled)
 
-    def _number(self, name: str, layout: Layout) -> range:
-        """Give the feature the next entries."""
+    def _assign_entries(self, name: str, layout: Layout) -> range:
+        """Give the feature the next entries, and note them for the encoder."""
         entries = range(self.size, self.size + layout.size)
         self.size = entries.stop
         if layout.lowest:
@@ -86,5 +101,6 @@ def _indicators(
     basis = np.zeros((len(distinct.values), len(entries)))
     for row, ones in zip(basis, distinct.values, strict=True):
         row[[entry - entries.start for entry in ones]] = 1
-    recode = distinct.codes.reshape(2, -1)[np.arange(table.span) % 2]
+    half_of_day = np.arange(table.span) % 2
+    recode = distinct.codes.reshape(2, -1)[half_of_day]
     return Factor(table.recoded(column.column.codes, recode), basis)

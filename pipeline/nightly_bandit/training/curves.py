@@ -14,10 +14,9 @@ from nightly_bandit.data.categorical import Bools, Categorical, Floats
 from nightly_bandit.data.features import RANK, CandidateValue, as_text, names_an_id
 from nightly_bandit.policy.model import Curve
 from nightly_bandit.training import constants
-from nightly_bandit.training.components import Component, centred
+from nightly_bandit.training.components import Component, Effect, centred
 from nightly_bandit.training.design import Factor
 from nightly_bandit.training.table import Table
-from nightly_bandit.training.time_effects import Effect
 
 _RANK_KNOTS = np.array([1.0, 2, 3, 4, 6, 9, 12, 16, 20, 30, 50, 100, 300, 1000])
 _USUAL_RANKS = 20  # the curve reaches this far even if only the first was ever shown
@@ -66,7 +65,7 @@ class CurveBasis:
         self.effect = Effect(Factor(codes, with_other_days), components)
 
     def curve(self, weights: Floats, covariance: Floats, information: Floats) -> Curve:
-        """From the posterior of its weights, and the information that `joint.py` gives of them."""
+        """From the posterior of its weights, and their block of `shared_information`."""
         if self.feature.name == RANK and len(self._knots):
             weights = weights + self._trust_in_ranker(information)
         variances = covariance.diagonal().clip(0)

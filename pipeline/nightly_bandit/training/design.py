@@ -53,6 +53,9 @@ class Weights(NamedTuple):
     own: Floats  # [units, d]
     common: Floats  # [k]
 
+    def plus(self, other: "Weights") -> "Weights":
+        return Weights(self.own + other.own, self.common + other.common)
+
 
 class Gram(NamedTuple):
     """Weighted sums of outer products over the rows."""
@@ -68,7 +71,7 @@ class Gram(NamedTuple):
         )
 
 
-class _Placed(NamedTuple):
+class _PlacedFactor(NamedTuple):
     """A factor, and where its weights are in `[own.ravel(), common]`."""
 
     factor: Factor
@@ -106,13 +109,13 @@ class Design:
         self._own = own
         self._common = common
 
-    def times(self, weights: Weights, precision: type = float) -> Iterator[tuple[slice, Floats]]:
+    def times(self, weights: Weights, dtype: type = float) -> Iterator[tuple[slice, Floats]]:
         """The linear predictor, a batch of rows at a time."""
         flat = np.concatenate([weights.own.ravel(), weights.common])
         blocks = [*self._own_blocks, *self._common_blocks]
-        by_cell: list[Floats] = [block.times(flat).astype(precision) for block in blocks]
+        by_cell: list[Floats] = [block.times(flat).astype(dtype) for block in blocks]
         for rows in batches(len(self.unit), _ROWS_AT_ONCE):
-            predictor = np.zeros(rows.stop - rows.start, precision)
+            predictor = np.zeros(rows.stop - rows.start, dtype)
             for block, values in zip(blocks, by_cell, strict=True):
                 predictor += values.take(block.row_cell[rows])
             yield rows, predictor
@@ -157,7 +160,7 @@ class Design:
     @cached_property
     def _own_blocks(self) -> list[_Block]:
         placed = [
-            _Placed(factor, entries.start, self.own_size)
+            _PlacedFactor(factor, entries.start, self.own_size)
             for factor, entries in zip(self._own, self.own_entries, strict=True)
         ]
         return _blocks(self.unit, placed)
@@ -165,7 +168,7 @@ class Design:
     @cached_property
     def _common_blocks(self) -> list[_Block]:
         placed = [
-            _Placed(factor, self._own_weights + entries.start, 0)
+            _PlacedFactor(factor, self._own_weights + entries.start, 0)
             for factor, entries in zip(self._common, self.common_entries, strict=True)
         ]
         return _blocks(Factor.intercept(len(self.unit)).column, placed)
@@ -190,11 +193,11 @@ def _sums(blocks: Sequence[_Block], values: Floats, parts: Parts, size: int) -> 
     return flat
 
 
-def _blocks(unit: Categorical[int], factors: Sequence[_Placed]) -> list[_Block]:
+def _blocks(unit: Categorical[int], factors: Sequence[_PlacedFactor]) -> list[_Block]:
     """As few as there is room for, since each costs a pass over the rows."""
     room = len(unit) / _ROWS_PER_CELL / max(len(unit.values), 1)
     for count in range(1, len(factors) + 1):
-        groups: list[list[_Placed]] = [[] for _ in range(count)]
+        groups: list[list[_PlacedFactor]] = [[] for _ in range(count)]
         for placed in sorted(factors, key=lambda each: -len(each.factor.basis)):
             min(groups, key=_combinations).append(placed)
         if all(_combinations(group) <= max(room, _combinations(group[:1])) for group in groups):
@@ -202,11 +205,11 @@ def _blocks(unit: Categorical[int], factors: Sequence[_Placed]) -> list[_Block]:
     return []
 
 
-def _combinations(factors: Sequence[_Placed]) -> int:
+def _combinations(factors: Sequence[_PlacedFactor]) -> int:
     return prod(max(len(each.factor.basis), 1) for each in factors)
 
 
-def _block(unit: Categorical[int], factors: Sequence[_Placed]) -> _Block:
+def _block(unit: Categorical[int], factors: Sequence[_PlacedFactor]) -> _Block:
     example, row_cell = group_rows([unit, *(each.factor.column for each in factors)], len(unit))
     cell_unit = unit.codes[example].astype(np.intp)
     cells, weights, values = [], [], []

@@ -14,9 +14,9 @@ from nightly_bandit.data.categorical import Floats
 from nightly_bandit.data.features import RANK
 from nightly_bandit.training import constants
 from nightly_bandit.training.curves import CandidateFeature, CurveBasis
-from nightly_bandit.training.joint import Joint, Prior
 from nightly_bandit.training.level_effects import damping
 from nightly_bandit.training.logistic import Logistic
+from nightly_bandit.training.posterior import Posterior, Prior
 from nightly_bandit.training.table import Table
 
 _NEGLIGIBLE = 0.01  # a share of a day's shows, or of an average day's
@@ -69,15 +69,19 @@ class _Contrast(NamedTuple):
         return _Contrast(score[:-1] - share * score[-1], information[:-1] * (1 - share))
 
 
-def era_after_break(data: Logistic, curve: CurveBasis, weights: Floats, era_days: int) -> int:
+def era_after_break(likelihood: Logistic, curve: CurveBasis, weights: Floats, era_days: int) -> int:
     """The days since the curve last changed, as it does when the ranker breaks or is replaced.
 
     The residuals are tested for a slope on the fitted effect, and on a number's quantile within
     its day, which does not depend on its scale. A change is looked for again after each one found.
     """
     feature = curve.feature
-    residual = data.table.daily_totals(feature.column, data.residual) / data.noise
-    variance = data.table.daily_totals(feature.column, data.variance) / data.noise
+    residual = (
+        likelihood.table.daily_totals(feature.column, likelihood.residual) / likelihood.dispersion
+    )
+    variance = (
+        likelihood.table.daily_totals(feature.column, likelihood.variance) / likelihood.dispersion
+    )
     total = variance.sum(axis=1, keepdims=True) + 1e-12
     tests = []
     for covariate in (curve.basis @ weights, _daily_quantiles(feature)):
@@ -95,7 +99,7 @@ def era_after_break(data: Logistic, curve: CurveBasis, weights: Floats, era_days
             if size[clearest] > constants.SMALLEST_BREAK_SD:
                 found.append((evidence[clearest], clearest + 1))
         strongest, days = max(found, default=(0.0, 0))
-        if strongest <= constants.CHANGE_EVIDENCE:
+        if strongest <= constants.CHANGE_Z:
             break
         era_days = days
     return era_days
@@ -112,19 +116,19 @@ def _daily_quantiles(feature: CandidateFeature) -> Floats:
     return np.where(is_number, quantiles, 0.5)
 
 
-def days_since_change_of_taste(data: Logistic, context_size: int) -> int | None:
+def days_since_change_of_taste(likelihood: Logistic, context_size: int) -> int | None:
     """The night on which stories most clearly began to suit other readers than before.
 
     It is a score test of a variance component: each (unit, context entry) may have jumped. A story
     that rises or falls with all its readers does not count, since its drift covers that.
     """
-    table = data.table
-    score = np.zeros((table.span, data.design.units, context_size - 1))
+    table = likelihood.table
+    score = np.zeros((table.span, likelihood.design.units, context_size - 1))
     information = np.zeros_like(score)
     for ago, rows in table.days():
-        day = [(rows, 1 / data.noise)]
-        residual = data.design.own_sums(data.residual, day)
-        variance = data.design.own_sums(data.variance, day)
+        day = [(rows, 1 / likelihood.dispersion)]
+        residual = likelihood.design.own_sums(likelihood.residual, day)
+        variance = likelihood.design.own_sums(likelihood.variance, day)
         share = variance[:, 1:context_size] / (variance[:, :1] + 1e-12)  # entry 0 has every row
         score[ago] = residual[:, 1:context_size] - share * residual[:, :1]
         information[ago] = variance[:, 1:context_size] * (1 - share).clip(0)
@@ -137,26 +141,26 @@ def days_since_change_of_taste(data: Logistic, context_size: int) -> int | None:
     if not len(excess):
         return None
     clearest = int((excess.sum(axis=1) / standard_error).argmax())
-    capped = np.minimum(excess, constants.MOST_STORY_EVIDENCE * np.sqrt(by_chance))
-    is_clear = capped[clearest].sum() > constants.CHANGE_EVIDENCE * standard_error[clearest]
+    capped = np.minimum(excess, constants.MOST_STORY_Z * np.sqrt(by_chance))
+    is_clear = capped[clearest].sum() > constants.CHANGE_Z * standard_error[clearest]
     return clearest + 1 if is_clear else None
 
 
-def weigh_earlier_days(data: Logistic, prior: Prior, day_weight: Floats, days: int) -> Floats:
+def weigh_earlier_days(likelihood: Logistic, prior: Prior, day_weight: Floats, days: int) -> Floats:
     """New weights, in which all but the last `days` count as far as they help to predict those.
 
     This is the normalised power prior of Duan, Ye and Smith (2006), at its most likely weight `a`:
 
         log p(later | earlier^a) = log evidence(later + a earlier) - log evidence(a earlier)
     """
-    is_later = np.arange(data.table.span) < days
-    later = data.systems(day_weight * is_later)
-    earlier = data.systems(day_weight * ~is_later)
+    is_later = np.arange(likelihood.table.span) < days
+    later = likelihood.equations(day_weight * is_later)
+    earlier = likelihood.equations(day_weight * ~is_later)
 
     def log_likelihood(weight: float) -> float:
         weighted = earlier.scaled(weight)
-        together = Joint(weighted.plus(later), prior)
-        return together.log_evidence() - Joint(weighted, prior).log_evidence()
+        together = Posterior(weighted.plus(later), prior)
+        return together.log_evidence() - Posterior(weighted, prior).log_evidence()
 
     chosen, *lower = constants.EARLIER_WEIGHTS
     best = log_likelihood(chosen)

@@ -20,7 +20,7 @@ from nightly_bandit.policy.model import (
 from nightly_bandit.training import constants
 from nightly_bandit.training.components import Component
 from nightly_bandit.training.hybrid_fit import HybridFit
-from nightly_bandit.training.joint import Joint
+from nightly_bandit.training.posterior import Posterior
 from nightly_bandit.training.table import Table
 from nightly_bandit.training.trials import trial_pace
 
@@ -30,21 +30,21 @@ def fit_hybrid(
 ) -> Model:
     table = Table(days)
     fit = HybridFit(table, stories, settings)
-    joint = fit.solve()
+    posterior = fit.solve()
 
-    weights = joint.weights.own[:, : fit.contexts.size].copy()
-    weights[:, 0] += fit.data.overall
-    age_weights = joint.weights.common[fit.common.entries(fit.age.effect)]
-    new_stories = _story_prior(fit, joint, fit.age.of_new_story(age_weights))
+    weights = posterior.weights.own[:, : fit.contexts.size].copy()
+    weights[:, 0] += fit.likelihood.overall
+    age_weights = posterior.weights.common[fit.common.entries(fit.age.effect)]
+    new_stories = _story_prior(fit, posterior, fit.age.of_new_story(age_weights))
     for match in fit.young_matches:
-        match_weights = joint.weights.common[fit.common.entries(match.effect)]
+        match_weights = posterior.weights.common[fit.common.entries(match.effect)]
         match.add_to_units(weights, match_weights)
         match.add_to_new_stories(new_stories.weights, match_weights)
 
     alpha = settings.model.alpha
     if alpha is None:
         # The nearer the leaders are to finishing every time, the less there is to find.
-        alpha = round(constants.HYBRID_ALPHA * (1 - fit.data.rate), 3)
+        alpha = round(constants.HYBRID_ALPHA * (1 - fit.likelihood.rate), 3)
     return Model(
         kind="hybrid",
         encoder=fit.contexts.encoder(_unseen_variance(fit)),
@@ -52,17 +52,17 @@ def fit_hybrid(
         shows=table.story_shows.astype(np.int64),
         on_trial=trial_pace(table, settings),
         weights=weights,
-        covariance=triangle(joint.context_covariances()).astype(np.float32),
+        covariance=triangle(posterior.context_covariances()).astype(np.float32),
         shared=new_stories,
         alpha=alpha,
         learned=_learned(fit),
         # A fixed ridge is a penalty, not a measured spread: at 1, new stories would lead.
         averaged=settings.model.ridge is None,
-        curves=_curves(fit, joint),
+        curves=_curves(fit, posterior),
         cohorts=Cohorts(
             row=fit.units.of_story.astype(np.int32),
-            offset=fit.data.offset + fit.age.tomorrow(age_weights),
-            offset_variance=fit.data.offset_variance,
+            offset=fit.likelihood.offsets.mean + fit.age.tomorrow(age_weights),
+            offset_variance=fit.likelihood.offsets.variance,
         ),
     )
 
@@ -73,36 +73,36 @@ def _unseen_variance(fit: HybridFit) -> dict[str, float]:
     return dict(zip(fit.contexts.names, variances.tolist(), strict=True))
 
 
-def _curves(fit: HybridFit, joint: Joint) -> dict[str, Curve]:
-    common = slice(len(joint.term_weights), None)
-    covariance = joint.shared_covariance[common, common]
-    information = joint.shared_information[common, common]
+def _curves(fit: HybridFit, posterior: Posterior) -> dict[str, Curve]:
+    common = slice(len(posterior.term_weights), None)
+    covariance = posterior.shared_covariance[common, common]
+    information = posterior.shared_information[common, common]
     curves = {}
     for basis in fit.common.curves:
         entries = fit.common.entries(basis.effect)
         curves[basis.feature.name] = basis.curve(
-            joint.weights.common[entries],
+            posterior.weights.common[entries],
             covariance[entries, entries],
             information[entries, entries],
         )
     return curves
 
 
-def _story_prior(fit: HybridFit, joint: Joint, age_effect: float) -> StoryPrior:
+def _story_prior(fit: HybridFit, posterior: Posterior, age_effect: float) -> StoryPrior:
     """A new story is not older than the window, so that term drops out."""
-    terms = joint.prior.terms
+    terms = posterior.prior.terms
     kept = np.flatnonzero(terms.story_entry < fit.story_encoder.size)
-    weights = joint.term_weights[kept]
-    weights[0] += fit.data.overall + age_effect
+    weights = posterior.term_weights[kept]
+    weights[0] += fit.likelihood.overall + age_effect
     shared = SharedPart(
         fit.story_encoder,
         Terms(terms.story_entry[kept], terms.context_entry[kept]),
         weights,
-        joint.shared_covariance[np.ix_(kept, kept)],
+        posterior.shared_covariance[np.ix_(kept, kept)],
         fit.own_prior.of_new_story(),
     )
     context = slice(fit.contexts.size)
-    sums = joint.systems.gram.own[:, context, context].sum(axis=0)
+    sums = posterior.equations.gram.own[:, context, context].sum(axis=0)
     sums[0, 0] += 1e-9  # with no shows, only the intercept is set
     return StoryPrior.of(shared, moments=sums / sums[0, 0])
 
@@ -113,7 +113,7 @@ def _learned(fit: HybridFit) -> dict[str, Any]:
     own = [placed.component for placed in fit.own_prior.placed] + fit.own_prior.young
     shared = [placed.component for placed in fit.shared_components()]
     return {
-        "noise": round(fit.data.noise, 3),
+        "noise": round(fit.likelihood.dispersion, 3),
         "days_since_change": fit.days_since_change,
         "days_since_ranker_change": era_days if era_days < fit.table.span else None,
         "day_weights": fit.day_weight[::-1].round(3).tolist(),

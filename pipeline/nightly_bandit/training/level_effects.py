@@ -51,7 +51,7 @@ class LevelEffects:
         """The score test: by chance `r^2` has the mean `v`, and a variance of about `2 v^2 + v`."""
         variance = self.variance.sum(axis=0)
         by_chance = np.sum(damping(variance) ** 4 * (2 * variance**2 + variance))
-        return bool(self._excess > constants.CHANGE_EVIDENCE * np.sqrt(by_chance + 1))
+        return bool(self._excess > constants.CHANGE_Z * np.sqrt(by_chance + 1))
 
     @property
     def neighbours_correlation(self) -> float:

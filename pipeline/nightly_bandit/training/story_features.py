@@ -35,6 +35,12 @@ def matches(stories: StoryEncoder, context_levels: Mapping[str, Mapping[str, int
     return found
 
 
+def entries_by_feature(stories: StoryEncoder) -> dict[str, list[int]]:
+    numbers = {name: [entry for _, entry in knots] for name, knots in stories.knots.items()}
+    labels = {name: list(levels.values()) for name, levels in stories.levels.items()}
+    return numbers | labels
+
+
 def story_feature_names(stories: Sequence[StoryFeatures], features: FeatureSettings) -> list[str]:
     names = sorted({name for story in stories for name in story})
     return [name for name in names if features.story is None or name in features.story]

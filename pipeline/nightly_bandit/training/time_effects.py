@@ -1,23 +1,14 @@
 """How log-odds move with time: the day's lift, a story's age, and each story's own drift."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from nightly_bandit.data.categorical import Bools, Floats, Ints
 from nightly_bandit.training import constants
-from nightly_bandit.training.components import Component, centred
+from nightly_bandit.training.components import Component, Effect, centred
 from nightly_bandit.training.design import Factor
 from nightly_bandit.training.table import Table
 
 _SINGLE_DAYS = 14  # further back, each step of a story's drift spans half as long again
-
-
-class Effect(NamedTuple):
-    """Columns of the design, and the prior of their weights."""
-
-    factor: Factor
-    components: list[Component]
 
 
 def day_lift(table: Table, era_days: int) -> Effect:
@@ -31,7 +22,7 @@ def day_lift(table: Table, era_days: int) -> Effect:
     components = [Component.guessed("day", each_day, constants.DAY_SD)]
     if is_earlier.any():
         together = np.outer(is_earlier, is_earlier).astype(float)
-        components.append(Component("earlier days", together, constants.ERA_SD**2, None))
+        components.append(Component.fixed("earlier days", together, constants.ERA_SD**2))
     return Effect(Factor(table.days_ago, np.eye(table.span)), components)
 
 

@@ -27,22 +27,22 @@ from nightly_bandit.policy.model import Terms
 from nightly_bandit.training.design import Gram, Weights
 
 
-class Systems(NamedTuple):
+class NormalEquations(NamedTuple):
     """Weighted least-squares sums, with the noise variance scaled to 1."""
 
     gram: Gram
     moment: Weights
 
-    def scaled(self, by: float) -> "Systems":
-        return Systems(
+    def scaled(self, by: float) -> "NormalEquations":
+        return NormalEquations(
             Gram(*(by * part for part in self.gram)),
             Weights(*(by * part for part in self.moment)),
         )
 
-    def plus(self, other: "Systems") -> "Systems":
-        return Systems(
+    def plus(self, other: "NormalEquations") -> "NormalEquations":
+        return NormalEquations(
             Gram(*map(np.add, self.gram, other.gram)),
-            Weights(*map(np.add, self.moment, other.moment)),
+            self.moment.plus(other.moment),
         )
 
 
@@ -54,19 +54,19 @@ class Prior(NamedTuple):
     own: Floats  # K: [units, d, d]
 
 
-class Joint:
+class Posterior:
     """The solution, which is the posterior mean, and its covariances."""
 
-    def __init__(self, systems: Systems, prior: Prior) -> None:
+    def __init__(self, equations: NormalEquations, prior: Prior) -> None:
         self.prior = prior
-        self.systems = systems
-        gram, moment = systems
+        self.equations = equations
+        gram, moment = equations
         terms = len(prior.terms.story_entry)
 
-        self._kept = np.linalg.inv(np.eye(gram.own.shape[1]) + prior.own @ gram.own)  # L
-        self.information = gram.own @ self._kept  # G L: [units, d, d]
-        cross = self._kept.mT @ gram.cross  # L' C
-        own_moment = np.einsum("uji,uj->ui", self._kept, moment.own)  # L' m
+        self._shrinkage = np.linalg.inv(np.eye(gram.own.shape[1]) + prior.own @ gram.own)  # L
+        self.information = gram.own @ self._shrinkage  # G L: [units, d, d]
+        cross = self._shrinkage.mT @ gram.cross  # L' C
+        own_moment = np.einsum("uji,uj->ui", self._shrinkage, moment.own)  # L' m
         absorbed = prior.own @ gram.cross  # K C
 
         by_terms = self._sum_by_terms(cross)
@@ -111,16 +111,16 @@ class Joint:
     def context_covariances(self) -> Floats:
         """Of each unit's context weights: `L K + L Var(M b) L'`. It takes `g` as known."""
         context = slice(self.prior.context_size)
-        own = self._kept[:, context] @ self.prior.own[:, :, context]
-        kept = self._kept[:, context, context]
+        own = self._shrinkage[:, context] @ self.prior.own[:, :, context]
+        kept = self._shrinkage[:, context, context]
         covariances: Floats = own + kept @ self._term_covariances @ kept.mT
         return covariances
 
     def log_evidence(self) -> float:
         """The log marginal likelihood, less a term that is a sum over the rows."""
-        moment = self.systems.moment
+        moment = self.equations.moment
         fit = np.vdot(moment.own, self.weights.own) + moment.common @ self.weights.common
-        own_shrinkage = np.linalg.slogdet(self._kept).logabsdet.sum()
+        own_shrinkage = np.linalg.slogdet(self._shrinkage).logabsdet.sum()
         shared_shrinkage = np.linalg.slogdet(self._inverse).logabsdet
         return float(fit + own_shrinkage + shared_shrinkage) / 2
 
