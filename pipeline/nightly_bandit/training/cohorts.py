@@ -13,6 +13,8 @@ from nightly_bandit.data.categorical import Bools, Categorical, Floats, Ints, gr
 from nightly_bandit.policy.model import StoryEncoder
 from nightly_bandit.training import constants
 from nightly_bandit.training.components import SumOfSquares
+from nightly_bandit.training.story_features import entries_by_feature
+from nightly_bandit.training.table import rank_by_shows
 
 
 @dataclass(frozen=True)
@@ -82,17 +84,21 @@ def choose_units(
 
 
 def _busy(shows: Floats, most: int) -> Bools:
-    place = np.argsort(np.argsort(-shows, kind="stable"))
+    place = rank_by_shows(shows)
     is_busy: Bools = (place < constants.BUSIEST_STORIES) | (shows >= constants.BUSY_SHOWS)
     return is_busy & (place < most)
 
 
 def _cohorts(f: Floats, encoder: StoryEncoder, matched: Collection[str], most: int) -> Ints:
     """Split by one feature after another, for as long as the cohorts stay few enough."""
-    entries = {name: list(levels.values()) for name, levels in encoder.levels.items()}
-    entries |= {name: [entry for _, entry in knots] for name, knots in encoder.knots.items()}
+    entries = entries_by_feature(encoder)
+
+    def priority(name: str) -> tuple[bool, int, bool]:
+        """Those that readers have too, then those with few entries, and labels before numbers."""
+        return name not in matched, len(entries[name]), name in encoder.knots
+
     cohort: Ints = np.zeros(len(f), np.intp)
-    for name in sorted(entries, key=lambda name: (name not in matched, len(entries[name]))):
+    for name in sorted(entries, key=priority):
         columns = f[:, entries[name]]
         level = np.where(columns.any(axis=1), columns.argmax(axis=1) + 1, 0)
         so_far = Categorical(range(most), cohort)

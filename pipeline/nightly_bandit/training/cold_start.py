@@ -12,7 +12,7 @@ from nightly_bandit.training import constants
 from nightly_bandit.training.cohorts import Units
 from nightly_bandit.training.components import Effect
 from nightly_bandit.training.context_features import ContextFeatures
-from nightly_bandit.training.design import Factor, side_by_side
+from nightly_bandit.training.design import Factor
 from nightly_bandit.training.story_features import Match
 from nightly_bandit.training.time_effects import Age, Drift, young_components
 
@@ -42,29 +42,29 @@ class YoungMatch:
     ) -> None:
         """`unit` is each row's."""
         self._match = match
-        self._age = age
-        self._units = units
-        number = 1 + contexts.names.index(match.name)
-        readers = contexts.factors[number]
-        columns = match.context_entry - side_by_side(contexts.factors)[number].start
+        self._alone = units.of_story[units.is_alone]  # the units that are one story
+        self._has_level = units.f[np.ix_(self._alone, match.story_entry)]  # [those, levels]
+        self._young_tomorrow = age.young_tomorrow[units.is_alone]
 
-        has_level = np.zeros((len(units.f), len(columns)))
-        alone = units.of_story[units.is_alone]
-        has_level[alone] = units.f[np.ix_(alone, match.story_entry)]
-        in_common = (has_level @ readers.basis[:, columns].T).clip(max=_MOST_IN_COMMON)
-        by_age = age.effect.factor
-        first_code = (in_common * len(by_age.basis)).astype(np.int16)
-        codes = first_code[unit, readers.codes] + by_age.codes
+        feature = 1 + contexts.names.index(match.name)
+        readers = contexts.factors[feature]
+        columns = match.context_entry - contexts.groups[feature].entries[0]
+        in_common = np.zeros((len(units.f), len(readers.basis)))  # [units, the feature's values]
+        in_common[self._alone] = self._has_level @ readers.basis[:, columns].T
+        in_common = in_common.clip(max=_MOST_IN_COMMON)
+
+        # A row's code is the pair (levels in common, the code of its age).
         counts = range(int(in_common.max(initial=0)) + 1)
         basis = np.vstack([count * age.young_basis for count in counts])
+        first_code = (in_common * len(age.young_basis)).astype(np.int16)
+        codes = first_code[unit, readers.codes] + age.effect.factor.codes
         self.effect = Effect(Factor(codes, basis), young_components(f"same {match.name}"))
 
     def add_to_units(self, unit_weights: Floats, weights: Floats) -> None:
         """Add tomorrow's effect to the [units, context entries] that are served."""
-        alone = self._units.of_story[self._units.is_alone]
-        effect = self._age.young_tomorrow[self._units.is_alone] @ weights
-        has_level = self._units.f[np.ix_(alone, self._match.story_entry)]
-        unit_weights[np.ix_(alone, self._match.context_entry)] += effect[:, None] * has_level
+        effect = self._young_tomorrow @ weights
+        matched = np.ix_(self._alone, self._match.context_entry)
+        unit_weights[matched] += effect[:, None] * self._has_level
 
     def add_to_new_stories(self, prior_weights: Floats, weights: Floats) -> None:
         """Add the first day's effect to the [entries of f, context entries] that are served."""

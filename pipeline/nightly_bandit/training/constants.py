@@ -47,6 +47,9 @@ EARLIER_WEIGHTS = (1.0, 0.3, 0.1, 0.03, 0.01)  # of days before a change: steps 
 TYPICAL_EFFECT_VARIANCE = 0.1  # tests have most power at this size: a third in log-odds
 CLEAR_GAIN = 2.0  # in log likelihood, for each step down: odds of 7 to 1
 
+# A feature is a number if over this share of its values are. It leaves room for stray text.
+NUMERIC_SHARE = 0.8
+
 # Sizes, chosen for time and space.
 MOST_CROSSED_TERMS = 900  # 19 genres, crossed with both the reader's genre and the hour, still fit
 MOST_STORY_LEVELS = 64  # a rarer level is left to its stories' own weights

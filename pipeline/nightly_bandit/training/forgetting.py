@@ -14,9 +14,9 @@ from nightly_bandit.data.categorical import Floats
 from nightly_bandit.data.features import RANK
 from nightly_bandit.training import constants
 from nightly_bandit.training.curves import CandidateFeature, CurveBasis
-from nightly_bandit.training.level_effects import damping
 from nightly_bandit.training.logistic import Logistic
 from nightly_bandit.training.posterior import Posterior, Prior
+from nightly_bandit.training.score_test import Excess
 from nightly_bandit.training.table import Table
 
 _NEGLIGIBLE = 0.01  # a share of a day's shows, or of an average day's
@@ -24,8 +24,7 @@ _NEGLIGIBLE = 0.01  # a share of a day's shows, or of an average day's
 
 def logged_era(features: Sequence[CandidateFeature], table: Table) -> int:
     """The days since a feature began to be logged, or moved to another scale."""
-    shows = table.daily_shows.sum(axis=1)
-    days = np.flatnonzero(shows > _NEGLIGIBLE * shows.mean()).tolist()
+    days = np.flatnonzero(table.day_shows > _NEGLIGIBLE * table.day_shows.mean()).tolist()
     for later, earlier in pairwise(days):
         for feature in features:
             if _began_between(feature, days[0], earlier) or _rescaled(feature, later, earlier):
@@ -123,6 +122,8 @@ def days_since_change_of_taste(likelihood: Logistic, context_size: int) -> int |
     that rises or falls with all its readers does not count, since its drift covers that.
     """
     table = likelihood.table
+    if table.span == 1:
+        return None
     score = np.zeros((table.span, likelihood.design.units, context_size - 1))
     information = np.zeros_like(score)
     for ago, rows in table.days():
@@ -133,17 +134,12 @@ def days_since_change_of_taste(likelihood: Logistic, context_size: int) -> int |
         score[ago] = residual[:, 1:context_size] - share * residual[:, :1]
         information[ago] = variance[:, 1:context_size] * (1 - share).clip(0)
 
-    jump, variance = _Contrast.of(score, information)
-    weight = damping(variance) ** 2
-    excess = (weight * (jump**2 - variance)).sum(axis=2)  # [nights, units]
-    by_chance = (weight**2 * (2 * variance**2 + variance)).sum(axis=2).clip(0)
-    standard_error = np.sqrt(1 + by_chance.sum(axis=1))
-    if not len(excess):
-        return None
-    clearest = int((excess.sum(axis=1) / standard_error).argmax())
-    capped = np.minimum(excess, constants.MOST_STORY_Z * np.sqrt(by_chance))
-    is_clear = capped[clearest].sum() > constants.CHANGE_Z * standard_error[clearest]
-    return clearest + 1 if is_clear else None
+    excess = Excess.of(*_Contrast.of(score, information))  # [nights, units]
+    standard_error = np.sqrt(1 + excess.chance_variance.sum(axis=1))
+    night = int((excess.total.sum(axis=1) / standard_error).argmax())
+    most_by_unit = constants.MOST_STORY_Z * np.sqrt(excess.chance_variance[night])
+    capped = np.minimum(excess.total[night], most_by_unit).sum()
+    return night + 1 if capped > constants.CHANGE_Z * standard_error[night] else None
 
 
 def weigh_earlier_days(likelihood: Logistic, prior: Prior, day_weight: Floats, days: int) -> Floats:

@@ -130,7 +130,8 @@ class ContextColumn:
             return False
         numbers = self._numbers
         given = sum(count for level, count in self._shows.items() if level != MISSING)
-        is_mostly_numbers = sum(self._shows[level] for level in numbers) > 0.8 * given
+        numeric = sum(self._shows[level] for level in numbers)
+        is_mostly_numbers = numeric > constants.NUMERIC_SHARE * given
         is_padded = any(map(_LEADING_ZERO.fullmatch, numbers))
         return len(numbers) > constants.BINS // 2 and is_mostly_numbers and not is_padded
 

@@ -11,15 +11,11 @@ import numpy as np
 
 from nightly_bandit.data.categorical import Categorical, Floats, Ints
 from nightly_bandit.training import constants
-from nightly_bandit.training.table import Table
+from nightly_bandit.training.score_test import Excess, damping
+from nightly_bandit.training.table import Table, rank_by_shows
 
 _STORIES = 64  # the busiest are told apart, and the rest count as one
 _EM_STEPS = 30
-
-
-def damping(variance: Floats) -> Floats:
-    """A weight for a residual, so that a huge count is one measurement, however exact."""
-    return 1 / (1 + constants.TYPICAL_EFFECT_VARIANCE * variance)
 
 
 @dataclass(frozen=True)
@@ -32,10 +28,10 @@ class LevelEffects:
     @staticmethod
     def of(table: Table, level: Ints, levels: int) -> "LevelEffects":
         """`level` is each row's, or `levels` for a row that is of none of them."""
-        by_shows = np.argsort(np.argsort(-table.story_shows, kind="stable"))
-        story = by_shows.clip(max=_STORIES)
+        story = rank_by_shows(table.story_shows).clip(max=_STORIES)
         shape = (2, levels + 1, _STORIES + 1)
-        shows, finishes = np.zeros((2, *shape))
+        shows = np.zeros(shape)
+        finishes = np.zeros(shape)
         for ago, rows in table.days():
             codes = level[rows] * shape[2] + story[table.story.codes[rows]]
             cell = Categorical(range(shape[1] * shape[2]), codes)
@@ -48,17 +44,18 @@ class LevelEffects:
 
     @property
     def are_clear(self) -> bool:
-        """The score test: by chance `r^2` has the mean `v`, and a variance of about `2 v^2 + v`."""
-        variance = self.variance.sum(axis=0)
-        by_chance = np.sum(damping(variance) ** 4 * (2 * variance**2 + variance))
-        return bool(self._excess > constants.CHANGE_Z * np.sqrt(by_chance + 1))
+        standard_error = np.sqrt(1 + self._excess.chance_variance.sum())
+        return bool(self._excess.total.sum() > constants.CHANGE_Z * standard_error)
 
     @property
     def neighbours_correlation(self) -> float:
         """Between the effects of levels that are next to each other, by the method of moments."""
-        r, v = self._damped
-        covariance = np.sum(r[1:] * r[:-1]) / (np.sum(v[1:] * v[:-1]) + 1e-12)
-        return float(covariance / (self._excess / np.sum(v**2)))
+        variance = self.variance.sum(axis=0)
+        r = self.residual.sum(axis=0) * damping(variance)
+        v = variance * damping(variance)
+        effect_covariance = np.sum(r[1:] * r[:-1]) / (np.sum(v[1:] * v[:-1]) + 1e-12)
+        effect_variance = self._excess.total.sum() / np.sum(v**2)
+        return float(effect_covariance / effect_variance)
 
     def clusters(self) -> tuple[Ints, Ints]:
         """Group the levels that like the same stories: EM for a mixture of effects `m[k, story]`.
@@ -82,15 +79,8 @@ class LevelEffects:
         return membership.argmax(axis=1), by_half[::-1]
 
     @cached_property
-    def _damped(self) -> tuple[Floats, Floats]:
-        variance = self.variance.sum(axis=0)
-        return self.residual.sum(axis=0) * damping(variance), variance * damping(variance)
-
-    @cached_property
-    def _excess(self) -> float:
-        """`E[r^2] = v + s v^2`, where `s` is the variance of the effects."""
-        r, v = self._damped
-        return float(np.sum(r**2 - v * damping(self.variance.sum(axis=0))))
+    def _excess(self) -> Excess:
+        return Excess.of(self.residual.sum(axis=0), self.variance.sum(axis=0))
 
 
 def _log_likelihood(residual: Floats, variance: Floats, effects: Floats) -> Floats:

@@ -10,7 +10,7 @@ from nightly_bandit.config.settings import FeatureSettings
 from nightly_bandit.data.categorical import Ints
 from nightly_bandit.data.features import MISSING, as_levels, as_text, names_an_id
 from nightly_bandit.policy.model import StoryEncoder, StoryFeatures, as_number
-from nightly_bandit.training.constants import MOST_STORY_LEVELS
+from nightly_bandit.training import constants
 
 _KNOT_QUANTILES = (0.03, 0.5, 0.97)
 
@@ -58,25 +58,32 @@ def story_encoder(
         values = [story.get(name) for story in stories]
         multi_valued = name in features.multi_valued
         is_label = multi_valued or name in context_levels or names_an_id(name)
-        if not is_label and len(points := _knots(values)) > 1:
+        points = [] if is_label else _knots(values)
+        if len(points) > 1:
             knots[name] = [(point, size + i) for i, point in enumerate(points)]
             size += len(points)
             continue
-        seen = Counter(level for value in values for level in as_levels(value, multi_valued))
-        common = sorted(seen, key=lambda level: (-seen[level], level))
-        if len(common) > MOST_STORY_LEVELS:
-            common = [level for level in common[:MOST_STORY_LEVELS] if seen[level] > 1]
         # The readers' levels too: the first story in a language should suit that language.
-        kept = sorted({*common, *(context_levels.get(name, {}).keys() - {MISSING})})
-        if kept:
+        reader_levels = context_levels.get(name, {}).keys() - {MISSING}
+        if kept := sorted({*_common_levels(values, multi_valued), *reader_levels}):
             levels[name] = {level: size + i for i, level in enumerate(kept)}
             size += len(kept)
-    return StoryEncoder(size, levels, knots, tuple(n for n in levels if n in features.multi_valued))
+    sets = tuple(name for name in levels if name in features.multi_valued)
+    return StoryEncoder(size, levels, knots, multi_valued=sets)
+
+
+def _common_levels(values: Sequence[object], multi_valued: bool) -> list[str]:
+    stories = Counter(level for value in values for level in as_levels(value, multi_valued))
+    by_stories = sorted(stories, key=lambda level: (-stories[level], level))
+    if len(by_stories) <= constants.MOST_STORY_LEVELS:
+        return by_stories
+    return [level for level in by_stories[: constants.MOST_STORY_LEVELS] if stories[level] > 1]
 
 
 def _knots(values: Sequence[object]) -> list[float]:
     """Where a numeric feature's line may bend. None, unless most of the values are numbers."""
     numbers = [number for number in map(as_number, values) if number is not None]
-    if len(numbers) <= 0.8 * sum(bool(as_text(value)) for value in values):
+    given = sum(bool(as_text(value)) for value in values)
+    if len(numbers) <= constants.NUMERIC_SHARE * given:
         return []
     return sorted(set(np.quantile(numbers, _KNOT_QUANTILES).tolist()))

@@ -29,6 +29,7 @@ class Table:
         self.finishes = _joined([day.finishes for day in self._days])
 
         self.daily_shows = self.daily_totals(self.story, self.shows)  # [days, stories]
+        self.day_shows = self.daily_shows.sum(axis=1)
         self.story_shows = self.daily_shows.sum(axis=0)
         was_shown = self.daily_shows > 0
         self.first_shown = self.span - 1 - was_shown[::-1].argmax(axis=0)  # days ago
@@ -64,7 +65,13 @@ class Table:
         return result
 
 
+def rank_by_shows(shows: Floats) -> Ints:
+    """Each story's place, from 0 for the busiest."""
+    return np.argsort(np.argsort(-shows, kind="stable"))
+
+
 def _joined(counts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """End to end, and in the fewest bytes if all are whole numbers."""
     dtype = smallest_int(max((each.max() for each in counts), default=0))
     whole = [each.astype(dtype) for each in counts]
     is_exact = all(map(np.array_equal, whole, counts))

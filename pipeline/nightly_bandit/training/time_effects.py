@@ -17,8 +17,7 @@ def day_lift(table: Table, era_days: int) -> Effect:
     Days before the last `era_days` also have a lift in common.
     """
     is_earlier = np.arange(table.span) >= era_days
-    shows = table.daily_shows.sum(axis=1)
-    each_day = centred(np.eye(table.span), shows * ~is_earlier)
+    each_day = centred(np.eye(table.span), table.day_shows * ~is_earlier)
     components = [Component.guessed("day", each_day, constants.DAY_SD)]
     if is_earlier.any():
         together = np.outer(is_earlier, is_earlier).astype(float)

@@ -21,7 +21,7 @@ def trial_pace(table: Table, settings: Settings) -> Floats:
     first_shown = table.first_shown  # in days ago
     short = np.maximum(TRIAL_SHOWS - table.story_shows, 0)
     with_margin = (np.sqrt(short) + 2) ** 2  # four standard deviations
-    offers_left = TRIAL_OFFERS - table.daily_shows.sum(axis=1).cumsum()[first_shown]
+    offers_left = TRIAL_OFFERS - table.day_shows.cumsum()[first_shown]
     share = np.minimum(TRIAL_SHARE, with_margin / np.maximum(offers_left, 1))
 
     if settings.model.window_days > TRIAL_DAYS:  # in a shorter one, no trial runs out
