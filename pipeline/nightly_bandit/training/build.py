@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
+from typing import Any
 
 from nightly_bandit.config.settings import Settings
 from nightly_bandit.data.counts import Counts
@@ -15,15 +16,29 @@ from nightly_bandit.training import FIT_VERSION, fit
 def build_snapshot(
     day: date, days: Sequence[Counts], stories: Mapping[str, StoryFeatures], settings: Settings
 ) -> Snapshot:
-    shown = sorted({story for counts in days for story in counts.story.values} & stories.keys())
-    stories = {story: stories[story] for story in shown}
+    shown = {story for counts in days for story in counts.story.values}
+    stories = {story: stories[story] for story in sorted(shown & stories.keys())}
+    recorded = _recorded_settings(settings)
+    window = _window(day, days, settings)
+    # Never the fitted numbers: their last bits differ from one processor to another.
+    inputs = json.dumps([FORMAT, FIT_VERSION, recorded, window, stories], sort_keys=True)
+    digest = hashlib.sha256(inputs.encode()).hexdigest()
+    snapshot_id = f"{day:%Y%m%d}-{digest[:16]}"
+    return Snapshot(snapshot_id, day, window, recorded, fit(days, stories, settings))
+
+
+def _recorded_settings(settings: Settings) -> dict[str, Any]:
     recorded = settings.model_dump(
         mode="json", include={"timezone", "reward", "features", "model", "exploration"}
     )
     del recorded["model"]["exclude_days"]  # the days that were used say all that matters
-    window = {
-        "first": str(day - timedelta(settings.model.window_days - 1)),
-        "last": str(day),
+    return recorded
+
+
+def _window(last: date, days: Sequence[Counts], settings: Settings) -> dict[str, Any]:
+    return {
+        "first": str(last - timedelta(settings.model.window_days - 1)),
+        "last": str(last),
         "days": {
             str(counts.day): {
                 "impressions": int(counts.shows.sum()),
@@ -33,7 +48,3 @@ def build_snapshot(
             for counts in days
         },
     }
-    # Never the fitted numbers: their last bits differ from one processor to another.
-    inputs = json.dumps([FORMAT, FIT_VERSION, recorded, window, stories], sort_keys=True)
-    snapshot_id = f"{day:%Y%m%d}-{hashlib.sha256(inputs.encode()).hexdigest()[:16]}"
-    return Snapshot(snapshot_id, day, window, recorded, fit(days, stories, settings))

@@ -50,15 +50,16 @@ class CurveBasis:
         self._levels = _levels(feature.column.values, shows)
         self.basis = self._basis()  # [values, weights]
         mass = shows @ self.basis
+        self._mass = mass / mass.sum()
         self._lacked_a_value = mass[-1] > 0
 
-        shapes = self._shapes()
         label = feature.name if days[0] else f"earlier {feature.name}"
         components = [
-            Component.doubted(f"{label}: {name}", centred(shape, mass), sd)
-            for name, (shape, sd) in shapes.items()
+            Component.doubted(f"{label}: {name}", centred(shape, mass), deviation)
+            for name, (shape, deviation) in self._shapes().items()
         ]
-        self._mass = mass / mass.sum()
+
+        # Rows of other days get one more code, whose columns are all 0.
         with_other_days = np.vstack([self.basis, np.zeros(len(mass))])
         recode = np.where(days[:, None], np.arange(len(self.basis)), len(self.basis))
         codes = table.recoded(feature.column.codes, recode)
@@ -88,7 +89,7 @@ class CurveBasis:
         line = self._padded(np.log(self._knots))
         line -= self._mass @ line
         with_prior = float(line @ information @ line)
-        prior_variance = self.effect.components[0].variance
+        prior_variance = self.effect.components[0].variance  # of the line in log(rank)
         precision = with_prior / max(1 - prior_variance * with_prior, 1e-9)
         return -constants.RANK_SLOPE * line / (1 + constants.CURVE_LINE_SD**2 * precision)
 

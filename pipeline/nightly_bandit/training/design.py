@@ -30,7 +30,7 @@ _ROWS_AT_ONCE = 32_768  # they stay in the processor's cache
 _DENSE_ROWS_AT_ONCE = 1024
 _ROWS_PER_CELL = 16  # factors share a block while its cells are this much fewer than the rows
 
-Parts = Sequence[tuple[slice, float]]  # of the rows, each with a weight
+Parts = Sequence[tuple[slice, float]]  # runs of rows, each with a weight
 
 
 @dataclass(frozen=True)
@@ -80,19 +80,18 @@ class _PlacedFactor(NamedTuple):
 
 
 class _Block(NamedTuple):
-    """Some factors' columns: a sparse matrix over cells, and each row's cell."""
+    """Some factors' columns, as a sparse matrix over cells: rows that are equal in all of them."""
 
     row_cell: Ints  # [rows]
     cells: int
     cell: Ints  # [non-zeros]
-    weight: Ints  # [non-zeros]: an index into `[own.ravel(), common]`
+    column: Ints  # [non-zeros]: an index into `[own.ravel(), common]`
     value: Floats  # [non-zeros]
 
     def times(self, weights: Floats) -> Floats:
         """[cells]"""
-        return Categorical(range(self.cells), self.cell).total(
-            self.value * weights.take(self.weight)
-        )
+        products = self.value * weights.take(self.column)
+        return Categorical(range(self.cells), self.cell).total(products)
 
 
 class Design:
@@ -101,11 +100,9 @@ class Design:
     ) -> None:
         self.unit = unit
         self.units = len(unit.values)
-        self.own_entries = side_by_side(own)
-        self.common_entries = side_by_side(common)
         self.own_size = sum(factor.basis.shape[1] for factor in own)
         self.common_size = sum(factor.basis.shape[1] for factor in common)
-        self._own_weights = self.units * self.own_size
+        self._common_start = self.units * self.own_size  # in `[own.ravel(), common]`
         self._own = own
         self._common = common
 
@@ -122,11 +119,11 @@ class Design:
 
     def sums(self, values: Floats, parts: Parts) -> Weights:
         """`sum(value x)` for each unit and `sum(value c)`."""
-        common = _sums(self._common_blocks, values, parts, self._own_weights + self.common_size)
-        return Weights(self.own_sums(values, parts), common[self._own_weights :])
+        flat = _sums(self._common_blocks, values, parts, self._common_start + self.common_size)
+        return Weights(self.own_sums(values, parts), flat[self._common_start :])
 
     def own_sums(self, values: Floats, parts: Parts) -> Floats:
-        flat = _sums(self._own_blocks, values, parts, self._own_weights)
+        flat = _sums(self._own_blocks, values, parts, self._common_start)
         return flat.reshape(self.units, self.own_size)
 
     def gram(self, rows: Ints, weight: Floats) -> Gram:
@@ -160,21 +157,23 @@ class Design:
     @cached_property
     def _own_blocks(self) -> list[_Block]:
         placed = [
-            _PlacedFactor(factor, entries.start, self.own_size)
-            for factor, entries in zip(self._own, self.own_entries, strict=True)
+            _PlacedFactor(factor, entries.start, stride=self.own_size)
+            for factor, entries in zip(self._own, side_by_side(self._own), strict=True)
         ]
         return _blocks(self.unit, placed)
 
     @cached_property
     def _common_blocks(self) -> list[_Block]:
         placed = [
-            _PlacedFactor(factor, self._own_weights + entries.start, 0)
-            for factor, entries in zip(self._common, self.common_entries, strict=True)
+            _PlacedFactor(factor, self._common_start + entries.start, stride=0)
+            for factor, entries in zip(self._common, side_by_side(self._common), strict=True)
         ]
-        return _blocks(Factor.intercept(len(self.unit)).column, placed)
+        one_unit = Factor.intercept(len(self.unit)).column
+        return _blocks(one_unit, placed)
 
 
 def side_by_side(factors: Sequence[Factor]) -> list[slice]:
+    """Each factor's columns, among those of them all."""
     edges = accumulate((factor.basis.shape[1] for factor in factors), initial=0)
     return [slice(*pair) for pair in pairwise(edges)]
 
@@ -189,7 +188,7 @@ def _sums(blocks: Sequence[_Block], values: Floats, parts: Parts, size: int) -> 
                 np.add.at(totals, block.row_cell[part][rows], weighted)
     flat = np.zeros(size)
     for block, totals in zip(blocks, by_cell, strict=True):
-        np.add.at(flat, block.weight, block.value * totals.take(block.cell))
+        np.add.at(flat, block.column, block.value * totals.take(block.cell))
     return flat
 
 
@@ -200,6 +199,7 @@ def _blocks(unit: Categorical[int], factors: Sequence[_PlacedFactor]) -> list[_B
         groups: list[list[_PlacedFactor]] = [[] for _ in range(count)]
         for placed in sorted(factors, key=lambda each: -len(each.factor.basis)):
             min(groups, key=_combinations).append(placed)
+        # A group may always be as large as its largest factor, which cannot be split.
         if all(_combinations(group) <= max(room, _combinations(group[:1])) for group in groups):
             return [_block(unit, group) for group in groups if group]
     return []
@@ -212,18 +212,20 @@ def _combinations(factors: Sequence[_PlacedFactor]) -> int:
 def _block(unit: Categorical[int], factors: Sequence[_PlacedFactor]) -> _Block:
     example, row_cell = group_rows([unit, *(each.factor.column for each in factors)], len(unit))
     cell_unit = unit.codes[example].astype(np.intp)
-    cells, weights, values = [], [], []
+    cells = []
+    columns = []
+    values = []
     for factor, start, stride in factors:
         value_of, column_of = np.nonzero(factor.basis)
         lengths = np.bincount(value_of, minlength=len(factor.basis))
         cell, non_zero = runs_of(lengths, factor.codes[example])
         cells.append(cell)
-        weights.append(start + stride * cell_unit[cell] + column_of[non_zero])
+        columns.append(start + stride * cell_unit[cell] + column_of[non_zero])
         values.append(factor.basis[value_of, column_of][non_zero])
     return _Block(
-        row_cell.astype(smallest_int(len(example))),
-        len(example),
-        np.concatenate(cells),
-        np.concatenate(weights),
-        np.concatenate(values),
+        row_cell=row_cell.astype(smallest_int(len(example))),
+        cells=len(example),
+        cell=np.concatenate(cells),
+        column=np.concatenate(columns),
+        value=np.concatenate(values),
     )

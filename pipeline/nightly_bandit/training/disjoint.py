@@ -39,7 +39,8 @@ def solve_ridges(gram: Floats, moment: Floats, ridge: float) -> tuple[Floats, Fl
 
 
 def fit_disjoint(days: Sequence[Counts], settings: Settings) -> Model:
-    table = Table([Counts.pool([day.by_context for day in days])] if days else [])
+    pooled = [Counts.pool([day.by_context for day in days])] if days else []  # days weigh the same
+    table = Table(pooled)
     contexts = ContextFeatures(table, settings)
     stories = len(table.story.values)
     _refuse_if_huge(stories, contexts)
@@ -74,7 +75,7 @@ def _alpha_and_ridge(table: Table, gram: Floats, settings: Settings) -> tuple[fl
     good story, and the bonus has halved after about five expected finishes.
     """
     shows = float(table.shows.sum())
-    rate = float(table.finishes.sum() + 1) / (shows + 10)
+    rate = float(table.finishes.sum() + 1) / (shows + 10)  # 10% if there are no logs
     ones = max(1.0, float(np.einsum("sii->", gram)) / max(shows, 1))  # in x, on average
     ridge = settings.model.ridge or constants.DISJOINT_RIDGE * ones * (1 - rate) / rate
     alpha = settings.model.alpha

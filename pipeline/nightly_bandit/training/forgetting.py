@@ -20,6 +20,7 @@ from nightly_bandit.training.score_test import Excess
 from nightly_bandit.training.table import Table
 
 _NEGLIGIBLE = 0.01  # a share of a day's shows, or of an average day's
+_LEAP = 0.5  # in the share of shows with a feature: from some to most is a beginning too
 
 
 def logged_era(features: Sequence[CandidateFeature], table: Table) -> int:
@@ -36,7 +37,8 @@ def _began_between(feature: CandidateFeature, later: int, earlier: int) -> bool:
     """A feature that ceases to be logged starts no era: the app may well still pass it."""
     shows = feature.daily_shows[[later, earlier]]
     now, before = shows @ feature.is_given / shows.sum(axis=1)
-    return bool(now - before > (0.5 if before else _NEGLIGIBLE))
+    least_rise = _LEAP if before else _NEGLIGIBLE
+    return bool(now - before > least_rise)
 
 
 def _rescaled(feature: CandidateFeature, later: int, earlier: int) -> bool:
@@ -75,33 +77,40 @@ def era_after_break(likelihood: Logistic, curve: CurveBasis, weights: Floats, er
     its day, which does not depend on its scale. A change is looked for again after each one found.
     """
     feature = curve.feature
-    residual = (
-        likelihood.table.daily_totals(feature.column, likelihood.residual) / likelihood.dispersion
-    )
-    variance = (
-        likelihood.table.daily_totals(feature.column, likelihood.variance) / likelihood.dispersion
-    )
-    total = variance.sum(axis=1, keepdims=True) + 1e-12
-    tests = []
-    for covariate in (curve.basis @ weights, _daily_quantiles(feature)):
-        apart = covariate - (variance * covariate).sum(axis=1, keepdims=True) / total
-        tests.append(((residual * apart).sum(axis=1), (variance * apart**2).sum(axis=1)))
+    residual = likelihood.table.daily_totals(feature.column, likelihood.residual)
+    variance = likelihood.table.daily_totals(feature.column, likelihood.variance)
+    residual /= likelihood.dispersion
+    variance /= likelihood.dispersion
+    covariates = (curve.basis @ weights, _daily_quantiles(feature))
 
     while era_days > 1:
-        found = []
-        for score, information in tests:
-            contrast = _Contrast.of(score[:era_days], information[:era_days])
-            evidence = abs(contrast.score) / np.sqrt(contrast.information + 1e-9)
-            slope = abs(contrast.score) / (contrast.information + 1e-9)
-            size = slope * np.sqrt(information[:era_days].sum() / total[:era_days].sum())
-            clearest = int(evidence.argmax())
-            if size[clearest] > constants.SMALLEST_BREAK_SD:
-                found.append((evidence[clearest], clearest + 1))
-        strongest, days = max(found, default=(0.0, 0))
-        if strongest <= constants.CHANGE_Z:
+        breaks = [_clearest_break(residual, variance, each, era_days) for each in covariates]
+        clearest = max(breaks)
+        if clearest.z_score <= constants.CHANGE_Z:
             break
-        era_days = days
+        era_days = clearest.days_since
     return era_days
+
+
+class _Break(NamedTuple):
+    z_score: float  # 0 for a change that is too small to matter
+    days_since: int
+
+
+def _clearest_break(residual: Floats, variance: Floats, covariate: Floats, days: int) -> _Break:
+    """In the residuals' slope on the covariate, over the last `days`. Arrays are [days, values]."""
+    total = variance.sum(axis=1, keepdims=True) + 1e-12
+    centred = covariate - (variance * covariate).sum(axis=1, keepdims=True) / total
+    score = (residual * centred).sum(axis=1)[:days]
+    information = (variance * centred**2).sum(axis=1)[:days]
+
+    contrast = _Contrast.of(score, information)
+    z_scores = abs(contrast.score) / np.sqrt(contrast.information + 1e-9)
+    night = int(z_scores.argmax())
+    slope_change = abs(contrast.score[night]) / (contrast.information[night] + 1e-9)
+    covariate_sd = np.sqrt(information.sum() / total[:days].sum())
+    matters = slope_change * covariate_sd > constants.SMALLEST_BREAK_SD
+    return _Break(z_scores[night] if matters else 0.0, night + 1)
 
 
 def _daily_quantiles(feature: CandidateFeature) -> Floats:

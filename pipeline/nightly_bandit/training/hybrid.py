@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nightly_bandit.config.settings import Settings
+from nightly_bandit.data.categorical import Floats
 from nightly_bandit.data.counts import Counts
 from nightly_bandit.policy.model import (
     Cohorts,
@@ -41,10 +42,6 @@ def fit_hybrid(
         match.add_to_units(weights, match_weights)
         match.add_to_new_stories(new_stories.weights, match_weights)
 
-    alpha = settings.model.alpha
-    if alpha is None:
-        # The nearer the leaders are to finishing every time, the less there is to find.
-        alpha = round(constants.HYBRID_ALPHA * (1 - fit.likelihood.rate), 3)
     return Model(
         kind="hybrid",
         encoder=fit.contexts.encoder(_unseen_variance(fit)),
@@ -54,7 +51,7 @@ def fit_hybrid(
         weights=weights,
         covariance=triangle(posterior.context_covariances()).astype(np.float32),
         shared=new_stories,
-        alpha=alpha,
+        alpha=_alpha(fit.likelihood.rate, settings),
         learned=_learned(fit),
         # A fixed ridge is a penalty, not a measured spread: at 1, new stories would lead.
         averaged=settings.model.ridge is None,
@@ -65,6 +62,13 @@ def fit_hybrid(
             offset_variance=fit.likelihood.offsets.variance,
         ),
     )
+
+
+def _alpha(finish_rate: float, settings: Settings) -> float:
+    if settings.model.alpha is not None:
+        return settings.model.alpha
+    # The nearer the leaders are to finishing every time, the less there is to find.
+    return round(constants.HYBRID_ALPHA * (1 - finish_rate), 3)
 
 
 def _unseen_variance(fit: HybridFit) -> dict[str, float]:
@@ -101,10 +105,16 @@ def _story_prior(fit: HybridFit, posterior: Posterior, age_effect: float) -> Sto
         posterior.shared_covariance[np.ix_(kept, kept)],
         fit.own_prior.of_new_story(),
     )
-    context = slice(fit.contexts.size)
+    return StoryPrior.of(shared, _context_moments(posterior))
+
+
+def _context_moments(posterior: Posterior) -> Floats:
+    """`E[x x']` over the shows, each weighted as in the fit."""
+    context = slice(posterior.prior.context_size)
     sums = posterior.equations.gram.own[:, context, context].sum(axis=0)
     sums[0, 0] += 1e-9  # with no shows, only the intercept is set
-    return StoryPrior.of(shared, moments=sums / sums[0, 0])
+    moments: Floats = sums / sums[0, 0]
+    return moments
 
 
 def _learned(fit: HybridFit) -> dict[str, Any]:

@@ -68,18 +68,21 @@ class HybridFit:
         self.units = choose_units(
             table.story_shows, f, self.story_encoder, self.contexts.names, own_size
         )
-        unit_codes = table.recoded(table.story.codes, np.tile(self.units.of_story, (table.span, 1)))
+        on_every_day = np.tile(self.units.of_story, (table.span, 1))
+        unit_codes = table.recoded(table.story.codes, on_every_day)
         self._unit = Categorical(range(len(self.units.f)), unit_codes)
-        self._own = [*self.contexts.factors, drift.effect.factor]
+        self._own_factors = [*self.contexts.factors, drift.effect.factor]
 
-        self.features = [CandidateFeature(name, table) for name in settings.features.candidate]
-        has_ranker = any(feature.is_given.any() for feature in self.features)
+        self._candidate_features = [
+            CandidateFeature(name, table) for name in settings.features.candidate
+        ]
+        has_ranker = any(feature.is_given.any() for feature in self._candidate_features)
         self.young_matches = [
             YoungMatch(match, self.age, self.units, self.contexts, unit_codes)
             for match in matches(self.story_encoder, self.contexts.own_levels)
             if has_ranker
         ]
-        self.common = self._common(forgetting.logged_era(self.features, table))
+        self.common = self._common(forgetting.logged_era(self._candidate_features, table))
         self.likelihood = Logistic(table, self._design(), self.units)
 
         self.term_prior = TermPrior(self.story_encoder, self.contexts)
@@ -88,23 +91,27 @@ class HybridFit:
         self.own_prior = OwnPrior(
             self.contexts, drift, self.units.own_scale, may_jump, young, settings.model.ridge
         )
-        self.day_weight = np.ones(table.span)
+        self.day_weight = np.ones(table.span)  # by days ago
         self.days_since_change: int | None = None
 
     def solve(self) -> Posterior:
         """Converge, look for changes in what is left unexplained, and converge again."""
         self._round(add_crosses=True)
         self._converge_roughly(add_crosses=True)
-        if self._split_at_break():
+
+        era_days = self._era_after_breaks()
+        if era_days < self.common.era_days:
+            self.common = self._common(era_days)
+            self.likelihood.redesign(self._design())
             self._round()
             self._converge_roughly()
-        if self.common.era_days < self.table.span:
-            self._discount(self.common.era_days)
+
+        if era_days < self.table.span:
+            self._discount_before(era_days)
         elif days := forgetting.days_since_change_of_taste(self.likelihood, self.contexts.size):
-            self._discount(days)
-        for _ in range(constants.MOST_ROUNDS):
-            if self._round().has_converged:
-                break
+            self._discount_before(days)
+
+        self._converge()
         return self._posterior()
 
     def _converge_roughly(self, add_crosses: bool = False) -> None:
@@ -112,34 +119,35 @@ class HybridFit:
             if self._round(add_crosses).has_nearly_converged:
                 return
 
+    def _converge(self) -> None:
+        for _ in range(constants.MOST_ROUNDS):
+            if self._round().has_converged:
+                return
+
     def _round(self, add_crosses: bool = False) -> _Progress:
         """One Newton step of the weights, and one update of their priors."""
         posterior = self._posterior()
-        gradient = posterior.shared_gradient
-        components.update(
-            self.shared_components(), np.outer(gradient, gradient), posterior.shared_information
-        )
+        self._update_shared_prior(posterior)
         if add_crosses:
             self.term_prior.add_crosses(posterior)
-        return _Progress(
-            has_new_jump=self.own_prior.update_jumps(posterior),
-            prior_change=self.own_prior.update(posterior),
-            step=self.likelihood.move_to(posterior.weights, self.day_weight),
-        )
+        has_new_jump = self.own_prior.update_jumps(posterior)
+        prior_change = self.own_prior.update(posterior)
+        step = self.likelihood.move_to(posterior.weights, self.day_weight)
+        return _Progress(has_new_jump, prior_change, step)
 
-    def _split_at_break(self) -> bool:
-        common = self.common
-        era_days = common.era_days
-        for curve in common.curves:
-            weights = self.likelihood.weights.common[common.entries(curve.effect)]
+    def _update_shared_prior(self, posterior: Posterior) -> None:
+        gradient_squares = np.outer(posterior.shared_gradient, posterior.shared_gradient)
+        components.update(self.shared_components(), gradient_squares, posterior.shared_information)
+
+    def _era_after_breaks(self) -> int:
+        """The days since any curve last changed."""
+        era_days = self.common.era_days
+        for curve in self.common.curves:
+            weights = self.likelihood.weights.common[self.common.entries(curve.effect)]
             era_days = forgetting.era_after_break(self.likelihood, curve, weights, era_days)
-        if era_days == common.era_days:
-            return False
-        self.common = self._common(era_days)
-        self.likelihood.redesign(self._design())
-        return True
+        return era_days
 
-    def _discount(self, days: int) -> None:
+    def _discount_before(self, days: int) -> None:
         self.day_weight = forgetting.weigh_earlier_days(
             self.likelihood, self._prior(), self.day_weight, days
         )
@@ -148,10 +156,10 @@ class HybridFit:
 
     def _common(self, era_days: int) -> CommonEffects:
         by_age = [self.age.effect, *(match.effect for match in self.young_matches)]
-        return CommonEffects(self.table, by_age, self.features, era_days)
+        return CommonEffects(self.table, by_age, self._candidate_features, era_days)
 
     def _design(self) -> Design:
-        return Design(self._unit, self._own, self.common.factors)
+        return Design(self._unit, self._own_factors, self.common.factors)
 
     def shared_components(self) -> list[Placed]:
         """Those of the terms' weights, followed by those of the common weights."""

@@ -51,14 +51,20 @@ class Layout:
         """Of the entries' weights, before any data: neighbouring hours and bins are correlated."""
         correlation = np.eye(self.size)
         if self.starts_with_hours:
-            angle = np.subtract.outer(range(24), range(24)) * np.pi / 12
-            correlation[:24, :24] *= 1 - sum(constants.HOUR_WAVES)
-            for times, share in enumerate(constants.HOUR_WAVES, 1):
-                correlation[:24, :24] += share * np.cos(times * angle)
+            correlation[:24, :24] = _hour_correlation()
         if bins := len(self.lowest):
             distance = abs(np.subtract.outer(range(bins), range(bins)))
             correlation[:bins, :bins] = np.exp(-2 * distance / bins)
         return correlation
+
+
+def _hour_correlation() -> Floats:
+    """Waves that repeat within a day, and the rest for each hour alone."""
+    angle = np.subtract.outer(range(24), range(24)) * np.pi / 12
+    correlation = np.eye(24) * (1 - sum(constants.HOUR_WAVES))
+    for times_a_day, share in enumerate(constants.HOUR_WAVES, 1):
+        correlation += share * np.cos(times_a_day * angle)
+    return correlation
 
 
 class ContextColumn:
@@ -69,15 +75,7 @@ class ContextColumn:
         self.column = table.context(name)
         self._table = table
         self._is_multi_valued = is_multi_valued
-
-        as_written: dict[str, float] = defaultdict(float)
-        totals = table.daily_totals(self.column, table.shows).sum(axis=0)
-        for levels, count in zip(self.column.values, totals.tolist(), strict=True):
-            for level in levels:
-                as_written[level] += count
-        self._shows: dict[str, float] = defaultdict(float)
-        for level, count in as_written.items():
-            self._shows[standard_level(name, level)] += count
+        self._shows = self._shows_by_level()
         self._by_shows = sorted(self._shows, key=lambda level: (-self._shows[level], level))
 
     def plain_layout(self) -> Layout:
@@ -106,6 +104,17 @@ class ContextColumn:
         firsts = (standard_level(self.name, value[0]) for value in self.column.values)
         return np.array([place.get(level, len(levels)) for level in firsts], np.int32)
 
+    def _shows_by_level(self) -> dict[str, float]:
+        as_written: dict[str, float] = defaultdict(float)
+        totals = self._table.daily_totals(self.column, self._table.shows).sum(axis=0)
+        for levels, count in zip(self.column.values, totals.tolist(), strict=True):
+            for level in levels:
+                as_written[level] += count
+        shows: dict[str, float] = defaultdict(float)
+        for level, count in as_written.items():
+            shows[standard_level(self.name, level)] += count
+        return shows
+
     def _common_levels(self, by_shows: Sequence[str], most: int) -> Layout:
         kept = by_shows if len(by_shows) <= constants.FEW_LEVELS else self._usable(by_shows[:most])
         return Layout(sorted(kept), is_pooled=len(kept) < len(by_shows))
@@ -133,7 +142,8 @@ class ContextColumn:
         numeric = sum(self._shows[level] for level in numbers)
         is_mostly_numbers = numeric > constants.NUMERIC_SHARE * given
         is_padded = any(map(_LEADING_ZERO.fullmatch, numbers))
-        return len(numbers) > constants.BINS // 2 and is_mostly_numbers and not is_padded
+        has_many_values = len(numbers) > constants.BINS // 2
+        return has_many_values and is_mostly_numbers and not is_padded
 
     def _has_codes(self, is_story_feature: bool) -> bool:
         """Whole numbers are codes if stories have them too, or neighbours clearly differ."""

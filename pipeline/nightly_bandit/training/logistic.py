@@ -6,8 +6,8 @@ regression whose sums are
 
     gram = X' diag(w) X        moment = X' r + gram t
 
-The gradient `X' r` is exact, so the weights settle on the true posterior mode even if the gram is
-only near. It is summed from a sample of each busy unit's rows, and kept while the rates stay put.
+The gradient `X' r` is exact, so the weights reach the true posterior mode even with a rough gram.
+The gram is summed from a sample of each busy unit's rows, and kept while the rates stay put.
 """
 
 from typing import NamedTuple

@@ -62,26 +62,30 @@ class Posterior:
         self.equations = equations
         gram, moment = equations
         terms = len(prior.terms.story_entry)
+        d = gram.own.shape[1]
 
-        self._shrinkage = np.linalg.inv(np.eye(gram.own.shape[1]) + prior.own @ gram.own)  # L
+        # Integrate out each unit's own weights.
+        self._shrinkage = np.linalg.inv(np.eye(d) + prior.own @ gram.own)  # L
         self.information = gram.own @ self._shrinkage  # G L: [units, d, d]
         cross = self._shrinkage.mT @ gram.cross  # L' C
         own_moment = np.einsum("uji,uj->ui", self._shrinkage, moment.own)  # L' m
         absorbed = prior.own @ gram.cross  # K C
 
-        by_terms = self._sum_by_terms(cross)
-        common = gram.common - np.tensordot(absorbed, cross, ([0, 1], [0, 1]))
+        by_terms = self._sum_by_terms(cross)  # sum M' L' C
+        common = gram.common - np.tensordot(absorbed, cross, ([0, 1], [0, 1]))  # D - sum C' K L' C
         self._system = np.block([[self._terms_system(), by_terms], [by_terms.T, common]])  # A
         common_moment = moment.common - np.tensordot(own_moment, absorbed, 2)
         right_side = np.concatenate([self._sum_by_terms(own_moment), common_moment])  # r
 
+        # Solve for the shared weights.
         self._inverse = np.linalg.inv(np.eye(len(right_side)) + self._system @ prior.shared)
         self.shared_gradient = self._inverse @ right_side  # q
         shared_weights = prior.shared @ self.shared_gradient
         self.term_weights = shared_weights[:terms]
         common_weights = shared_weights[terms:]
 
-        expected = prior.terms.story_weights(prior.f, self.term_weights, gram.own.shape[1])  # M b
+        # Substitute them back, for each unit's weights.
+        expected = prior.terms.story_weights(prior.f, self.term_weights, d)  # M b
         explained = np.einsum("uij,uj->ui", self.information, expected) + cross @ common_weights
         self.own_gradient = own_moment - explained  # q[u]
         own_weights = expected + np.einsum("uij,uj->ui", prior.own, self.own_gradient)
@@ -100,7 +104,7 @@ class Posterior:
         return (covariance + covariance.T) / 2
 
     def own_information(self, scale: Floats) -> Floats:
-        """[d, d]: the same for `a[u]`, times `scale[u]` and summed. It takes `g` as known."""
+        """[d, d]: the information on `a[u]`, times `scale[u]` and summed. It takes `g` as known."""
         weighted = self.information * scale[:, None, None]
         context = slice(self.prior.context_size)
         through_terms = self._term_covariances @ self.information[:, context]
@@ -112,8 +116,8 @@ class Posterior:
         """Of each unit's context weights: `L K + L Var(M b) L'`. It takes `g` as known."""
         context = slice(self.prior.context_size)
         own = self._shrinkage[:, context] @ self.prior.own[:, :, context]
-        kept = self._shrinkage[:, context, context]
-        covariances: Floats = own + kept @ self._term_covariances @ kept.mT
+        shrinkage = self._shrinkage[:, context, context]
+        covariances: Floats = own + shrinkage @ self._term_covariances @ shrinkage.mT
         return covariances
 
     def log_evidence(self) -> float:

@@ -26,20 +26,26 @@ def draw_rows(table: Table, unit: Categorical[int], density: Floats) -> RowSampl
     daily_shows = table.daily_totals(unit, table.shows)
     by_unit = np.sqrt(daily_shows.sum(axis=0)) / _ROWS_PER_ROOT
     stretch = np.minimum(by_unit, daily_shows / _LEAST_ROWS_A_DAY) / density  # in shows
-    stretch[(stretch < 2) | (len(table) < _FEW_ROWS)] = 0
+    stretch[(stretch < 2) | (len(table) < _FEW_ROWS)] = 0  # keeps every row
 
     rng = np.random.default_rng(0)
     samples = [RowSample(np.zeros(0, np.intp), np.zeros(0))]
     for ago, rows in table.days():
         row_stretch = stretch[ago].take(unit.codes[rows])
-        chance = np.ones(len(row_stretch))
-        is_sampled = table.shows[rows] < row_stretch
-        np.divide(table.shows[rows], row_stretch, out=chance, where=is_sampled)
-        ends = (chance * is_sampled).cumsum()
-        draws = int(ends[-1])
-        drawn = np.searchsorted(ends, np.arange(draws) + rng.random(draws), side="right")
-        chosen = np.concatenate([np.flatnonzero(~is_sampled), drawn])
-        samples.append(RowSample(rows.start + chosen, 1 / chance[chosen]))
-    chosen, weight = map(np.concatenate, zip(*samples, strict=True))
+        chosen, weight = _draw(table.shows[rows], row_stretch, rng)
+        samples.append(RowSample(rows.start + chosen, weight))
+    chosen = np.concatenate([sample.rows for sample in samples])
+    weight = np.concatenate([sample.weight for sample in samples])
     order = np.argsort(unit.codes[chosen], kind="stable")
     return RowSample(chosen[order], weight[order])
+
+
+def _draw(shows: Floats, stretch: Floats, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """One day's rows and their weights. A row with a whole stretch of shows is always kept."""
+    is_sampled = shows < stretch
+    chance = np.divide(shows, stretch, out=np.ones(len(shows)), where=is_sampled)
+    ends = (chance * is_sampled).cumsum()
+    draws = int(ends[-1])
+    drawn = np.searchsorted(ends, np.arange(draws) + rng.random(draws), side="right")
+    chosen = np.concatenate([np.flatnonzero(~is_sampled), drawn])
+    return chosen, 1 / chance[chosen]

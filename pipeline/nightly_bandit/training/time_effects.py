@@ -8,6 +8,7 @@ from nightly_bandit.training.components import Component, Effect, centred
 from nightly_bandit.training.design import Factor
 from nightly_bandit.training.table import Table
 
+_WEEK = 7  # days; `AGE_SD` is for one
 _SINGLE_DAYS = 14  # further back, each step of a story's drift spans half as long again
 
 
@@ -46,11 +47,12 @@ class Age:
         self.is_older: Bools = table.first_shown == table.span - 1
         self.young_tomorrow = _young(self.first_shown + 1, self.is_older)  # [stories, young ages]
 
+        # A row's code is its story's age, plus the window's span if that story is older.
         day_one = (table.first_shown + table.span * self.is_older).astype(np.int16)
         codes = day_one[table.story.codes] - table.days_ago
-        age = np.tile(np.arange(table.span), 2)  # of each code; the second half are older
+        age = np.tile(np.arange(table.span), 2)  # of each code
         self.young_basis = _young(age, np.repeat([False, True], table.span))
-        basis = np.column_stack([self.young_basis, age / 7])
+        basis = np.column_stack([self.young_basis, age / _WEEK])
 
         components = young_components("age")
         for component in components:
@@ -61,9 +63,11 @@ class Age:
 
     def tomorrow(self, weights: Floats) -> Floats:
         """[stories]"""
-        return np.column_stack([self.young_tomorrow, (self.first_shown + 1) / 7]) @ weights
+        weeks = (self.first_shown + 1) / _WEEK
+        return np.column_stack([self.young_tomorrow, weeks]) @ weights
 
     def of_new_story(self, weights: Floats) -> float:
+        """It is of every young age, and the line is at 0."""
         return float(weights[:-1].sum())
 
 
@@ -81,15 +85,12 @@ class Drift:
     """
 
     def __init__(self, table: Table) -> None:
-        starts = list(range(min(table.span, _SINGLE_DAYS + 1)))
-        while (further := starts[-1] * 3 // 2) < table.span and len(starts) > _SINGLE_DAYS:
-            starts.append(further)
-        self.starts = np.array(starts)  # in days ago
+        self.starts = _step_starts(table.span)
         basis = (np.arange(table.span)[:, None] >= self.starts).astype(float)
         days = np.diff(self.starts, prepend=-1)  # that each step spans
-        difference = np.eye(len(starts)) - np.eye(len(starts), k=-1)
+        difference = np.eye(len(days)) - np.eye(len(days), k=-1)
         components = [
-            Component.guessed("age", np.outer(days, days) / 7**2, constants.AGE_SD),
+            Component.guessed("age", np.outer(days, days) / _WEEK**2, constants.AGE_SD),
             Component.guessed("drift", np.diag(days).astype(float), constants.DRIFT_SD),
             Component.guessed("day", difference @ difference.T, constants.DRIFT_SD),
         ]
@@ -101,3 +102,13 @@ class Drift:
         after = daily_shows.T @ (1 - self.effect.factor.basis)
         either_side: Bools = (before > 0) & (after > 0)
         return either_side
+
+
+def _step_starts(span: int) -> Ints:
+    """In days ago."""
+    starts = []
+    start = 0
+    while start < span:
+        starts.append(start)
+        start = start + 1 if start < _SINGLE_DAYS else start * 3 // 2
+    return np.array(starts)

@@ -19,13 +19,15 @@ def trial_pace(table: Table, settings: Settings) -> Floats:
     visits than there were.
     """
     first_shown = table.first_shown  # in days ago
-    short = np.maximum(TRIAL_SHOWS - table.story_shows, 0)
-    with_margin = (np.sqrt(short) + 2) ** 2  # four standard deviations
+    missing = np.maximum(TRIAL_SHOWS - table.story_shows, 0)
+    with_margin = (np.sqrt(missing) + 2) ** 2  # four standard deviations
     offers_left = TRIAL_OFFERS - table.day_shows.cumsum()[first_shown]
     share = np.minimum(TRIAL_SHARE, with_margin / np.maximum(offers_left, 1))
 
     if settings.model.window_days > TRIAL_DAYS:  # in a shorter one, no trial runs out
         from_bucket = settings.exploration.random_share / max(len(share), 1)  # at the least
-        share += (_HURRY - 1) * (first_shown >= _HURRY_FROM) * np.maximum(share - from_bucket, 0)
-    pace: Floats = share / TRIAL_SHARE * ((short > 0) & (first_shown < TRIAL_DAYS))
-    return pace
+        hurry = (_HURRY - 1) * np.maximum(share - from_bucket, 0)
+        share += np.where(first_shown >= _HURRY_FROM, hurry, 0)
+
+    is_on_trial = (missing > 0) & (first_shown < TRIAL_DAYS)
+    return np.where(is_on_trial, share / TRIAL_SHARE, 0)
