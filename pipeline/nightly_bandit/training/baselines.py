@@ -41,6 +41,7 @@ Rule = Callable[["ArmStatistics", Ints], Floats]  # a context-free policy's wish
 
 RANKER_FIRST = "ranker-first"
 DRAWS = 64  # Thompson sampling picks one of this many seeded draws, so its chances are exact
+_CANDIDATES_AT_ONCE = 2048  # over all the visits of a batch, each with its draws
 
 
 class ArmStatistics(NamedTuple):
@@ -96,7 +97,8 @@ def ranker_first(days: Sequence[Counts], stories: Stories, settings: Settings) -
 
 
 def first_candidate(offered: Ints, random_share: float) -> Plan:
-    return greedy_plan(-np.arange(offered.shape[1], dtype=float), offered, random_share)
+    rank = np.arange(offered.shape[1], dtype=float)
+    return greedy_plan(-rank, offered, random_share)
 
 
 def greedy_plan(values: Floats, offered: Ints, random_share: float) -> Plan:
@@ -123,7 +125,10 @@ def linear_thompson(
     alpha: float | None = None,
     ridge: float | None = None,
 ) -> Planner:
-    """Each story's disjoint score is drawn from a normal with a deviation of `alpha` widths."""
+    """Each story's disjoint score is drawn from a normal with a deviation of `alpha` widths.
+
+    Unset, that is a third of the model's own `alpha`.
+    """
     model = fit(days, {}, _disjoint(settings, alpha, ridge))
     scorer = Scorer(model, {})
     scale = model.alpha / 3 if alpha is None else alpha
@@ -133,8 +138,10 @@ def linear_thompson(
     ) -> Plan:
         scores = scorer.score_visits(contexts, story_ids, offered)
         normal = [_seeded(story, days).standard_normal(DRAWS // 2) for story in story_ids]
-        noise = (scale * np.hstack([normal, np.negative(normal)])).astype(np.float32)
-        mean, width = (each.T[..., None].astype(np.float32) for each in (scores.mean, scores.width))
+        antithetic = np.hstack([normal, np.negative(normal)])  # [stories, draws]
+        noise = (scale * antithetic).astype(np.float32)
+        mean = scores.mean.T[..., None].astype(np.float32)  # [candidates, visits, 1]
+        width = scores.width.T[..., None].astype(np.float32)
 
         def drawn(visits: slice) -> NDArray[np.float32]:
             values: NDArray[np.float32] = noise.take(offered[visits].T, axis=0)
@@ -172,16 +179,16 @@ def context_free(rule: Rule) -> Learner:
 
 
 def uniform(arms: ArmStatistics, offered: Ints) -> Floats:
-    return evenly(offered >= 0)
+    return evenly(offered != NO_STORY)
 
 
 def epsilon_greedy(arms: ArmStatistics, offered: Ints, epsilon: float | Floats) -> Floats:
-    return (1 - epsilon) * highest(arms.average, offered) + epsilon * evenly(offered >= 0)
+    return (1 - epsilon) * highest(arms.average, offered) + epsilon * uniform(arms, offered)
 
 
 def decaying_epsilon(arms: ArmStatistics, offered: Ints, scale: float = 100) -> Floats:
     """Epsilon is `scale` x candidates / visits so far (Auer, Cesa-Bianchi and Fischer, 2002)."""
-    candidates = (offered >= 0).sum(axis=1, keepdims=True)
+    candidates = (offered != NO_STORY).sum(axis=1, keepdims=True)
     return epsilon_greedy(arms, offered, np.minimum(1, scale * candidates / (1 + arms.visits)))
 
 
@@ -203,7 +210,7 @@ def thompson(arms: ArmStatistics, offered: Ints, draws: int = DRAWS) -> Floats:
     rng = np.random.default_rng([visits, int(finishes.sum())])
     drawn = np.full((len(shows) + 1, draws), -np.inf, np.float32)  # the last row is for padding
     drawn[:-1] = rng.beta(1 + finishes, 1 + shows - finishes, (draws, len(shows))).T
-    return _wins(lambda at: drawn.take(offered[at].T, axis=0), offered)
+    return _wins(lambda batch: drawn.take(offered[batch].T, axis=0), offered)
 
 
 def highest(values: Floats, offered: Ints) -> Floats:
@@ -227,15 +234,16 @@ POLICIES: Mapping[str, Learner] = {
 
 
 def _among(values: Floats, offered: Ints) -> Floats:
+    """Each candidate's story's value. `NO_STORY` is -1, so it takes the one that is appended."""
     return np.append(values, -np.inf).take(offered.T).T
 
 
 def _wins(drawn: Callable[[slice], NDArray[np.float32]], offered: Ints) -> Floats:
     """The share of draws that each candidate wins. `drawn` gives [candidates, visits, draws]."""
     wins = np.empty(offered.shape, order="F")
-    for visits in batches(len(offered), 1 + 2048 // offered.shape[1]):
+    for visits in batches(len(offered), 1 + _CANDIDATES_AT_ONCE // offered.shape[1]):
         values = drawn(visits)
-        np.equal(values, values.max(axis=0), out=values)
+        np.equal(values, values.max(axis=0), out=values)  # 1 for each draw's winner
         wins[visits] = np.einsum("cvd->vc", values)
     wins /= wins.sum(axis=1, keepdims=True)
     return wins

@@ -18,7 +18,7 @@ from sklearn.utils.validation import (
 )
 
 from nightly_bandit.config.settings import FeatureSettings, ModelSettings, Settings
-from nightly_bandit.data.categorical import Categorical, Floats
+from nightly_bandit.data.categorical import Bools, Categorical, Floats
 from nightly_bandit.data.counts import Counts
 from nightly_bandit.data.features import (
     Contexts,
@@ -97,20 +97,7 @@ class FinishModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.stories_ = {} if self.stories is None else _story_features(self.stories)
         self.features_ = self._features(list(columns))
 
-        story, contexts, shown = self._encode(columns)
-        named = story.apply(bool, bool)  # as in a night, a row with no story is left out
-        by_day = {day: rows & named for day, rows in self._rows_by_day(columns).items()}
-        days = [
-            Counts.tally(
-                day,
-                story[rows],
-                {name: column[rows] for name, column in contexts.items()},
-                np.ones(rows.sum()),
-                reward[rows],
-                {name: column[rows] for name, column in shown.items()},
-            )
-            for day, rows in by_day.items()
-        ]
+        days = self._daily_counts(columns, reward)
         model = ModelSettings(kind=self.kind, ridge=self.ridge)
         self.model_ = fit(days, self.stories_, Settings(features=self.features_, model=model))
         return self
@@ -152,9 +139,9 @@ class FinishModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if absent := [name for name in (*spoken_for, *context) if name not in columns]:
             raise ValueError(f"X has no column {', '.join(absent)}. It has {', '.join(columns)}.")
         sets = {} if self.multi_valued is None else {"multi_valued": self.multi_valued}
-        story = list(next(iter(self.stories_.values()), ()))
+        any_story = next(iter(self.stories_.values()), {})  # all have the same features
         return FeatureSettings.model_validate(
-            {"context": context, "candidate": self.candidate, "story": story, **sets}
+            {"context": context, "candidate": self.candidate, "story": list(any_story), **sets}
         )
 
     def _encode(self, columns: Columns) -> tuple[Categorical[str], Contexts, Shown]:
@@ -166,7 +153,23 @@ class FinishModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         shown = {name: columns[name].map(as_candidate_value) for name in features.candidate}
         return columns[STORY_ID].map(as_text), contexts, shown
 
-    def _rows_by_day(self, columns: Columns) -> dict[date, NDArray[np.bool_]]:
+    def _daily_counts(self, columns: Columns, reward: Floats) -> list[Counts]:
+        story, contexts, shown = self._encode(columns)
+        named = story.apply(bool, bool)  # as in a night, a row with no story is left out
+        by_day = {day: rows & named for day, rows in self._rows_by_day(columns).items()}
+        return [
+            Counts.tally(
+                day,
+                story[rows],
+                {name: column[rows] for name, column in contexts.items()},
+                np.ones(rows.sum()),
+                reward[rows],
+                {name: column[rows] for name, column in shown.items()},
+            )
+            for day, rows in by_day.items()
+        ]
+
+    def _rows_by_day(self, columns: Columns) -> dict[date, Bools]:
         if self.day is None:
             return {date(2000, 1, 1): np.ones(len(columns[STORY_ID]), bool)}  # any date will do
         days = columns[self.day].map(_as_date).canonical()
@@ -187,12 +190,14 @@ def _columns(table: Any) -> Columns:
 
 
 def _column(series: Any) -> Categorical[Any]:
-    """Every library's null becomes None, and a set of levels becomes text."""
+    """Every library's null becomes None."""
     values = zip(series.to_list(), series.is_null().to_list(), strict=True)
-    return Categorical.of(
-        None if is_null else as_text(value) if isinstance(value, list | np.ndarray) else value
-        for value, is_null in values
-    )
+    return Categorical.of(None if is_null else _hashable(value) for value, is_null in values)
+
+
+def _hashable(value: Any) -> Any:
+    """A set of levels becomes text."""
+    return as_text(value) if isinstance(value, list | np.ndarray) else value
 
 
 def _story_features(table: Any) -> dict[str, StoryFeatures]:
