@@ -15,7 +15,7 @@ from nightly_bandit.training import fit
 from nightly_bandit.training.baselines import linucb, ranker_first
 from tests.support.simulated import simulated_days
 
-HELD_OUT_SEEDS = (201, 202, 203)
+HELD_OUT_SEEDS = (301, 302, 303)
 TEXTBOOK = {"model": {"kind": "disjoint", "alpha": 1, "ridge": 1}, "exploration": {"budget": 1}}
 SERVED_BY = {
     "default": (linucb, {}),

@@ -67,12 +67,6 @@ class _Feature:
         shape = (len(column.values), len(self._levels))
         return sparse.csr_array((np.ones(len(pairs)), tuple(cells)), shape)[column.codes]
 
-    def untested(self) -> sparse.csr_array:
-        """Where a story takes far more of the slot today than it has ever had."""
-        scale = self.earlier.sum(axis=1) / np.maximum(self.today.sum(axis=1), 1)
-        expected = sparse.diags_array(scale) @ self.today
-        return (expected * _UNTESTED > self.earlier) * (expected >= _ENOUGH_SHOWS)
-
     def shuns_where_tested(self) -> bool:
         """Whether stories are kept from the levels at which they were shown before.
 
@@ -108,12 +102,11 @@ class _Feature:
 
     def turns_to_new_stories(self) -> bool:
         """Whether nearly all of today went to untested stories, as little of yesterday did."""
-        share = (self.today * self.untested()).sum() / self.today.sum()
+        share = _untested_share(self.today, self.earlier)
         before = self.earlier - self.yesterday
         if not before.sum():  # nothing tells how often the ranker changes its picks
-            return bool(share > _ALL)
-        familiar = (self.yesterday * (before > 0)).sum() / self.yesterday.sum()
-        return bool(share > _NEARLY_ALL and familiar > _NEARLY_ALL)
+            return share > _ALL
+        return share > _NEARLY_ALL and _untested_share(self.yesterday, before) < 1 - _NEARLY_ALL
 
     def _table(self, day: Counts) -> sparse.csr_array:
         column = day.contexts[self.name]
@@ -136,7 +129,8 @@ def infer(
     untested = np.zeros(len(visits.story), bool)
     shown = visits.story.apply(number.__getitem__)
     for each in of_readers:
-        at_level = each.indicators(visits.contexts[each.name]) * each.untested().T.tocsr()[shown]
+        by_story = _untested(each.today, each.earlier).T.tocsr()
+        at_level = each.indicators(visits.contexts[each.name]) * by_story[shown]
         untested |= at_level.sum(axis=1) > 0
     shuns = any(each.shuns_where_tested() for each in features)
     # Exploration can keep the leader off the screen all day, so then yesterday's stories count as
@@ -155,6 +149,17 @@ def infer(
         Judged(visits.story, contexts, visits.shows, visits.finishes, explored),
         surely_over_cap=_share(explored, visits) > cap and seeks_the_untested,
     )
+
+
+def _untested(day: sparse.csr_array, earlier: sparse.csr_array) -> sparse.csr_array:
+    """Where a story takes far more of the slot that day than it has ever had."""
+    scale = earlier.sum(axis=1) / np.maximum(day.sum(axis=1), 1)
+    expected = sparse.diags_array(scale) @ day
+    return (expected * _UNTESTED > earlier) * (expected >= _ENOUGH_SHOWS)
+
+
+def _untested_share(day: sparse.csr_array, earlier: sparse.csr_array) -> float:
+    return float((day * _untested(day, earlier)).sum() / day.sum())
 
 
 def _highest_on_offer(
