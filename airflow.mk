@@ -6,12 +6,15 @@ OLDER_AIRFLOWS := 2.11.2 3.0.6 3.1.8
 AIRFLOW_PYTHON_VERSION ?= 3.12
 CONSTRAINTS ?= https://raw.githubusercontent.com/apache/airflow/constraints-$*/constraints-3.12.txt
 
-.PHONY: airflow test-airflow-versions test-connections test-floors test-image
+.PHONY: airflow bench-dag test-airflow-versions test-connections test-floors test-image
 .PRECIOUS: .tools/airflow-%/installed
 
 airflow: install  ## A local Airflow on loopback, over the demo's data
 	@test -f demo/report.html || $(BIN)/nightly-bandit demo demo
 	@$(BIN)/python -m nightly_bandit.demo.airflow_deployment demo/nightly-bandit.toml .tools/airflow dags $(PORT)
+
+bench-dag: install  ## Times the DAG on a local Airflow; see docs/performance.md
+	$(BIN)/python -m benchmarks.dag build/bench $(PORT)
 
 test-airflow-versions: $(addprefix test-airflow-,$(NATIVE_AIRFLOWS) $(OLDER_AIRFLOWS))  ## Each on its own scheduler
 

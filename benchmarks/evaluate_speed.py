@@ -29,6 +29,7 @@ def simulate(config: Path, visits: int, rankings: int) -> None:
     from nightly_bandit.config.settings import Settings
     from nightly_bandit.data.counts import Counts
     from nightly_bandit.demo.logs import load, serve_day, story_table
+    from nightly_bandit.night.steps import run_night
     from nightly_bandit.serving.chooser import Chooser
     from nightly_bandit.simulation.app import App
     from nightly_bandit.simulation.world import World
@@ -54,6 +55,8 @@ def simulate(config: Path, visits: int, rankings: int) -> None:
         with Warehouse(settings) as warehouse:
             history.append(warehouse.day_log(day).counts)
     config.touch()
+    for number in (DAYS - EVALUATED - 1, DAYS - 1):  # the store then has what nights would leave
+        run_night(settings, START + timedelta(number))
 
 
 def measure(command: str, config: Path) -> None:

@@ -6,14 +6,20 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.measure import COMMAND, LAST_DAY, Cost, measure
 
-PARTS = ("nights", "large", "postgresql", "backfill", "serving", "sidecar", "commands")
+PARTS = ("nights", "large", "postgresql", "growth", "backfill", "serving", "sidecar", "commands")
 _SIGNALS = {"signals": ("score", "seen")}
 _BACKFILLED = 7  # nights
+
+
+class Nights(NamedTuple):
+    usual: Cost  # on the store of the night before
+    first: Cost  # on an empty store, so that it counts the whole window
 
 
 class Bench:
@@ -24,28 +30,29 @@ class Bench:
 
     def nights(self) -> None:
         for name in ("small", "long-tail", "genres", "stories", "signals"):
-            ours = self._night(name)
-            snapshots = (self.root / name / "store/snapshots").iterdir()
-            size = max(file.stat().st_size for file in snapshots)
-            print(f"{name}: run: {ours}; a snapshot of {size / 1e6:.1f} MB")
+            ours = self._night(name, self.runs)
             for peer in ("mabwiser", "ridge"):
-                self._beside(name, ours, peer, self.root / name / "warehouse.duckdb")
+                self._beside(name, ours, peer, self.root / name / "warehouse.duckdb", self.runs)
 
     def large(self) -> None:
         ours = self._night("large", runs=1)
-        print(f"large: run: {ours}")
         file = self.root / "large/warehouse.duckdb"
-        self._beside("large", ours, "mabwiser", file, days_per_chunk=1, runs=1)
+        self._beside("large", ours, "mabwiser", file, runs=1, days_per_chunk=1)
 
     def postgresql(self) -> None:
         if not self.postgresql_url:
             return
+        print("On PostgreSQL:")
         self._module("warehouses", self.root, "long-tail", self.postgresql_url)
         sources = ("impressions", "finishes", "stories")
         warehouse = {source: f"nightly_bandit_bench.{source}" for source in sources}
-        ours = self._night("long-tail", warehouse | {"url": self.postgresql_url})
-        print(f"long-tail on PostgreSQL: run: {ours}")
-        self._beside("long-tail on PostgreSQL", ours, "mabwiser", self.postgresql_url)
+        ours = self._night("long-tail", self.runs, warehouse | {"url": self.postgresql_url})
+        for peer in ("mabwiser", "ridge"):
+            self._beside("long-tail", ours, peer, self.postgresql_url, self.runs)
+
+    def growth(self) -> None:
+        for name in ("more-stories", "more-genres", "more-candidates", "more-days"):
+            self._night(name, runs=1)
 
     def backfill(self) -> None:
         store = self._folder("sparse") / "store"
@@ -76,39 +83,41 @@ class Bench:
         for words in ("evaluate", "tune"):
             print(f"demo: {words}: {self._command(demo, words, runs=1)}")
 
-    def _night(self, name: str, warehouse: Mapping[str, str] = {}, runs: int | None = None) -> Cost:
-        """Each run starts from the store of the night before, and so publishes a new snapshot."""
+    def _night(self, name: str, runs: int, warehouse: Mapping[str, str] = {}) -> Nights:
         folder = self._folder(name)
         store = folder / "store"
-        before = folder / "store-before"
-        shutil.rmtree(store, ignore_errors=True)
-        self._command(folder, "run", "--day", LAST_DAY - timedelta(1), runs=1)
-        shutil.copytree(store, before)
-        costs = []
-        try:
-            for _ in range(runs or self.runs):
-                shutil.rmtree(store)
-                shutil.copytree(before, store)
-                day = ("--day", LAST_DAY)
-                costs.append(self._command(folder, "run", *day, runs=1, warehouse=warehouse))
-        finally:
-            shutil.rmtree(before)
-        return Cost.typical(costs)
+
+        def run(day: date) -> Cost:
+            return self._command(folder, "run", "--day", day, runs=1, warehouse=warehouse)
+
+        first, usual = [], []
+        for _ in range(runs):
+            shutil.rmtree(store, ignore_errors=True)
+            first.append(run(LAST_DAY))
+            shutil.rmtree(store)
+            run(LAST_DAY - timedelta(1))
+            usual.append(run(LAST_DAY))
+        nights = Nights(Cost.typical(usual), Cost.typical(first))
+        size = max(file.stat().st_size for file in (store / "snapshots").iterdir())
+        print(
+            f"{name}: run: {nights.usual}; the first: {nights.first}; "
+            f"a snapshot of {size / 1e6:.1f} MB"
+        )
+        return nights
 
     def _beside(
         self,
         name: str,
-        ours: Cost,
+        ours: Nights,
         peer: str,
-        warehouse: object,
+        source: object,
+        runs: int,
         days_per_chunk: int = 14,
-        runs: int | None = None,
     ) -> None:
-        arguments = (peer, warehouse, days_per_chunk, *_SIGNALS.get(name, ()))
-        theirs = measure(
-            sys.executable, "-m", "benchmarks.peers", *arguments, runs=runs or self.runs
-        )
-        print(f"{name}: {peer}: {theirs}; run is {theirs.seconds / ours.seconds:.1f}x as fast")
+        arguments = (peer, source, days_per_chunk, *_SIGNALS.get(name, ()))
+        theirs = measure(sys.executable, "-m", "benchmarks.peers", *arguments, runs=runs)
+        usual, first = (theirs.seconds / each.seconds for each in ours)
+        print(f"{name}: {peer}: {theirs}; run is {usual:.1f}x as fast, and the first {first:.1f}x")
 
     def _command(
         self,

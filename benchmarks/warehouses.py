@@ -23,7 +23,6 @@ from nightly_bandit.config.settings import DEFAULT_FILE
 from nightly_bandit.data.categorical import Ints
 
 WAREHOUSE = "warehouse.duckdb"
-CANDIDATES = 20
 LANGUAGES = ["hi", "en", "ta", "te", "bn", "mr", "ml", "kn"]
 _EXPLORING = 0.1
 _MICROS_A_DAY = 86_400_000_000
@@ -37,7 +36,9 @@ class Shape:
     genres_per_reader: int = 1  # at most
     signals: bool = False  # `score` and `seen` are logged and used
     lists: int = 200_000  # distinct candidate lists in a day, at most
+    candidates: int = 20
     days: int = 14
+    window_days: int = 14
 
 
 SHAPES = {
@@ -48,6 +49,11 @@ SHAPES = {
     "signals": Shape(signals=True),
     "large": Shape(visits=2_000_000, lists=2_000),
     "sparse": Shape(visits=16_000, stories=6_000, days=21),
+    # Each is ten times the size of one above, in one way.
+    "more-stories": Shape(stories=100_000),
+    "more-genres": Shape(genres=300, genres_per_reader=3),
+    "more-candidates": Shape(visits=20_000, stories=1_000, candidates=200),
+    "more-days": Shape(visits=20_000, days=140, window_days=140),
 }
 
 
@@ -79,12 +85,12 @@ def make(root: Path, name: str) -> Path:
     shape = SHAPES[name]
     rng = np.random.default_rng(21)
     catalogue = Catalogue(shape, rng)
-    signals = 'features.candidate = ["rank", "score", "seen"]\n'
-    (folder / DEFAULT_FILE).write_text(signals if shape.signals else "")
+    settings = f"model.window_days = {shape.window_days}\n"
+    if shape.signals:
+        settings += 'features.candidate = ["rank", "score", "seen"]\n'
+    (folder / DEFAULT_FILE).write_text(settings)
     with duckdb.connect(folder / WAREHOUSE) as warehouse:
         warehouse.execute((files("nightly_bandit.sql") / "schema.sql").read_text())
-        for column in ("score DOUBLE", "seen INTEGER") if shape.signals else ():
-            warehouse.execute(f"ALTER TABLE impressions ADD COLUMN IF NOT EXISTS {column}")
         warehouse.from_arrow(catalogue.table).query("rows", "INSERT INTO stories BY NAME FROM rows")
         for back in reversed(range(shape.days)):
             for table, rows in _day(LAST_DAY - timedelta(back), shape, catalogue, rng).items():
@@ -97,11 +103,12 @@ def _day(
     day: date, shape: Shape, catalogue: Catalogue, rng: np.random.Generator
 ) -> dict[str, pa.Table]:
     visits = shape.visits
-    lists = _candidate_lists(min(visits, shape.lists), shape.stories, rng)
+    places = shape.candidates
+    lists = _candidate_lists(shape, rng)
     offered = rng.permutation(visits) % len(lists)
-    leader_place = np.minimum(rng.geometric(0.3, visits), CANDIDATES) - 1
+    leader_place = np.minimum(rng.geometric(0.3, visits), places) - 1
     exploring = rng.random(visits) < _EXPLORING
-    place = np.where(exploring, rng.integers(CANDIDATES, size=visits), leader_place)
+    place = np.where(exploring, rng.integers(places, size=visits), leader_place)
     story = lists[offered, place]
 
     language = _long_tail(len(LANGUAGES), visits, rng)
@@ -128,9 +135,9 @@ def _day(
         "language": pa.array(LANGUAGES).take(language),
         "genre": _joined(_genre_names(shape), genres[liked], genre_count),
         "device": pa.array(["phone", "tablet"]).take(_long_tail(2, visits, rng)),
-        "candidates": _joined(catalogue.ids, lists, np.full(len(lists), CANDIDATES)).take(offered),
+        "candidates": _joined(catalogue.ids, lists, np.full(len(lists), places)).take(offered),
         "leader_id": catalogue.ids.take(lists[offered, leader_place]),
-        "propensity": _EXPLORING / CANDIDATES + (1 - _EXPLORING) * (place == leader_place),
+        "propensity": _EXPLORING / places + (1 - _EXPLORING) * (place == leader_place),
         "random_bucket": exploring,
     }
     if shape.signals:
@@ -144,9 +151,12 @@ def _day(
     return {"impressions": pa.table(impressions), "finishes": pa.table(finishes)}
 
 
-def _candidate_lists(count: int, stories: int, rng: np.random.Generator) -> Ints:
-    drawn = _long_tail(stories - CANDIDATES + 1, count * CANDIDATES, rng).reshape(count, -1)
-    distinct = np.sort(drawn) + np.arange(CANDIDATES)
+def _candidate_lists(shape: Shape, rng: np.random.Generator) -> Ints:
+    count = min(shape.visits, shape.lists)
+    stories = shape.stories
+    places = shape.candidates
+    drawn = _long_tail(stories - places + 1, count * places, rng).reshape(count, -1)
+    distinct = np.sort(drawn) + np.arange(places)
     return rng.permuted(distinct, axis=1)
 
 

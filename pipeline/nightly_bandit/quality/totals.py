@@ -5,14 +5,15 @@ few values are crossed, and share one pass.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain, compress
+from typing import NamedTuple
 
 import numpy as np
 
 from nightly_bandit.data.categorical import Bools, Categorical, Floats, Ints
 from nightly_bandit.data.daylog import DayLog
 from nightly_bandit.data.features import HOUR, Levels, level_as_number
+from nightly_bandit.data.segments import runs_of
 from nightly_bandit.quality.faults import EVERYONE, Segment
 
 _FEW_VALUES = 64  # a feature with more is cut down to its large levels
@@ -21,53 +22,75 @@ _FEWEST_BINS = 16
 _MOST_CROSSED = 512  # combinations of values
 
 
-@dataclass(frozen=True)
-class _Grouping:
-    """Rows in groups, each of which is wholly in or out of each segment."""
+class _Membership(NamedTuple):
+    """An entry for each segment that each of a feature's values is in, in order of value."""
 
     segments: list[Segment]
-    is_in: Floats  # [segments, groups]
-    group: Ints  # [rows]
+    value: Ints
+    segment: Ints
 
-    @property
-    def groups(self) -> int:
-        return int(self.is_in.shape[1])
 
-    def crossed(self, other: "_Grouping") -> "_Grouping":
-        ours = np.repeat(self.is_in, other.groups, axis=1)
-        theirs = np.tile(other.is_in, self.groups)
-        group = self.group * other.groups + other.group
-        return _Grouping(self.segments + other.segments, np.vstack([ours, theirs]), group)
+class _Crossed:
+    """Rows in groups, each of which is wholly in or out of each segment."""
+
+    def __init__(self, rows: int) -> None:
+        self.segments = [EVERYONE]
+        self.groups = 1
+        self._is_in = np.ones((1, 1))  # [segments, groups]
+        self._group: Ints = np.zeros(rows, np.int32)
+
+    def cross(self, column: Categorical[Levels], membership: _Membership) -> None:
+        values = len(column.values)
+        is_in = np.zeros((len(membership.segments), values))
+        is_in[membership.segment, membership.value] = 1
+        self.segments += membership.segments
+        self._is_in = np.vstack([self._is_in.repeat(values, axis=1), np.tile(is_in, self.groups)])
+        self._group = self._group * values + column.codes
+        self.groups *= values
 
     def total(self, column: Ints, size: int, counts: Ints) -> Floats:
-        table = np.bincount(self.group * size + column, counts, self.groups * size)
-        return self.is_in @ table.reshape(self.groups, size)
+        table = np.bincount(self._group * size + column, counts, self.groups * size)
+        return self._is_in @ table.reshape(self.groups, size)
+
+
+class _Apart:
+    """A feature with too many values to cross: each row is listed once for each of its segments."""
+
+    def __init__(self, column: Categorical[Levels], membership: _Membership) -> None:
+        self.segments = membership.segments
+        lengths = np.bincount(membership.value, minlength=len(column.values))
+        self._rows, entry = runs_of(lengths, column.codes)
+        self._segment = membership.segment[entry]
+
+    def total(self, column: Ints, size: int, counts: Ints) -> Floats:
+        cell = self._segment * size + column[self._rows]
+        cells = Categorical(range(len(self.segments) * size), cell)
+        return cells.total(counts[self._rows]).reshape(len(self.segments), size)
 
 
 class SegmentTotals:
     def __init__(self, log: DayLog) -> None:
-        self._groupings = [
-            _Grouping([EVERYONE], np.ones((1, 1)), np.zeros(len(log.shows), np.int32))
-        ]
+        crossed = _Crossed(len(log.shows))
+        self._parts: list[_Crossed | _Apart] = [crossed]
         for feature, column in log.contexts.items():
             if feature == HOUR:
                 continue
-            grouping = _by_level(feature, column, log.shows)
-            if self._groupings[0].groups * grouping.groups <= _MOST_CROSSED:
-                self._groupings[0] = self._groupings[0].crossed(grouping)
+            membership = _by_level(feature, column, log.shows)
+            if crossed.groups * len(column.values) <= _MOST_CROSSED:
+                crossed.cross(column, membership)
             else:
-                self._groupings.append(grouping)
-        self.segments = [segment for each in self._groupings for segment in each.segments]
+                self._parts.append(_Apart(column, membership))
+        self.segments = [segment for part in self._parts for segment in part.segments]
 
     def by(self, column: Ints, size: int, counts: Ints) -> Floats:
         """[segments, size], split by a column whose values are below `size`."""
         if not counts.any():  # as is usual for the counts of faults
             return np.zeros((len(self.segments), size))
-        return np.vstack([each.total(column, size, counts) for each in self._groupings])
+        return np.vstack([part.total(column, size, counts) for part in self._parts])
 
 
-def _by_level(feature: str, column: Categorical[Levels], shows: Ints) -> _Grouping:
-    """Groups by the feature's value, which is one level or, if it is multi-valued, several."""
+def _by_level(feature: str, column: Categorical[Levels], shows: Ints) -> _Membership:
+    """A value is one level or, if the feature is multi-valued, several."""
     values = len(column.values)
     # An entry for each level of each value.
     levels = Categorical.of(chain.from_iterable(column.values))
@@ -78,13 +101,8 @@ def _by_level(feature: str, column: Categorical[Levels], shows: Ints) -> _Groupi
     if len(levels.values) > _FEWEST_BINS:
         kept &= ~_are_bins(levels.values)
     entries = kept[levels.codes]
-    # All the values that have no kept level make up group 0.
-    has_kept = np.bincount(value[entries], minlength=values) > 0
-    group = (np.cumsum(has_kept) * has_kept).astype(np.int32)
-    is_in = np.zeros((kept.sum(), has_kept.sum() + 1))
-    is_in[(np.cumsum(kept) - 1)[levels.codes[entries]], group[value[entries]]] = 1
     segments = [(feature, level) for level in compress(levels.values, kept)]
-    return _Grouping(segments, is_in, group[column.codes])
+    return _Membership(segments, value[entries], (np.cumsum(kept) - 1)[levels.codes[entries]])
 
 
 def _are_bins(levels: Sequence[str]) -> Bools:
