@@ -52,7 +52,7 @@ def show(
     """Verify a snapshot, and say what it was built from."""
     snapshots = _snapshots(config)
     live = snapshots.live_id()
-    if not (wanted := snapshots.find(day_or_id).snapshot_id if day_or_id else live):
+    if not (wanted := snapshots.id_of(day_or_id)):
         raise StoreError(f"Nothing is published in {snapshots.files.label}.")
     snapshot = snapshots.load(wanted)
     model = snapshot.model
