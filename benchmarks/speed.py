@@ -78,10 +78,11 @@ class Bench:
         print(f"--help: {measure(COMMAND, '--help', runs=5)}")
         print(f"demo: {measure(COMMAND, 'demo', demo, runs=1)}")
         quick = ("status", "snapshots list", "snapshots show", "stories list", "sync-stories")
-        for words in (*quick, "check", "report", "run"):
+        for words in (*quick, "sql", "check", "report", "run"):
             print(f"demo: {words}: {self._command(demo, *words.split())}")
         for words in ("evaluate", "tune"):
             print(f"demo: {words}: {self._command(demo, words, runs=1)}")
+        print(f"simulate: {measure(COMMAND, 'simulate', runs=1)}")
 
     def _night(self, name: str, runs: int, warehouse: Mapping[str, str] = {}) -> Nights:
         folder = self._folder(name)

@@ -31,7 +31,7 @@ def night_dag(settings: Settings, dag_id: str, doc_md: str | None) -> DAG:
         description="Refits the slot's bandit on the logs, and publishes a guarded snapshot.",
         tags=_TAGS,
         schedule=versions.timetable(settings),
-        catchup=False,  # a night recounts its whole window, so a missed one leaves no gap
+        catchup=False,  # a night reads its whole window, so a missed one leaves no gap
         dagrun_timeout=_LONGEST + timedelta(minutes=settings.reward.wait_minutes),
         on_failure_callback=lambda context: on_call.last_resort(settings, context),
         default_args=_task_defaults(),
