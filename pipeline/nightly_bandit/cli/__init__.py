@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import atexit
 import gc
 import logging
 import os
@@ -50,6 +51,7 @@ def main() -> None:
     # The matrices are small and many: threads only slow them, most of all on a busy worker.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000, 20, 20)  # imports and counts make many objects, and few cycles
+    atexit.register(gc.freeze)  # or the last collection walks every one of them
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     notices = logging.getLogger("nightly_bandit")
     notices.addHandler(logging.StreamHandler())

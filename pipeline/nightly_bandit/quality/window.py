@@ -1,6 +1,7 @@
 """The days that one night's model learns from. Judged afresh each night, from counts alone."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 
@@ -58,7 +59,8 @@ def judge(days: Days, accepted: Accepted) -> Window:
 def _verdicts(days: Mapping[date, Day], accepted: Accepted) -> dict[date, Verdict]:
     with_rows = {day: each for day, each in days.items() if len(each.log.shows)}
     acceptance = Acceptance(accepted, days)
-    axes = Axes.shared_by(each.profile() for each in with_rows.values())
+    with ThreadPoolExecutor(2) as pool:  # a profile is a few passes over its day's rows
+        axes = Axes.shared_by(pool.map(Day.profile, with_rows.values()))
     logged = {day: each.profile().on(axes) for day, each in days.items()}
     sound: list[Profile] = []
     verdicts = {}
