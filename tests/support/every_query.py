@@ -65,6 +65,7 @@ def everything_read(settings, store):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(jinja2.Environment, "get_template", noting)
         found = {"night": _rounded(run_night(settings, DAY).model_dump(exclude={"started"}))}
+        found["kept days"] = sorted(file.name[:10] for file in (store / "counts").iterdir())
         with Warehouse(settings) as warehouse:
             found |= _answers(warehouse)
         with Warehouse(with_warehouse(settings, finishes=_BY_READER)) as warehouse:

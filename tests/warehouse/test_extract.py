@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from nightly_bandit.errors import BanditError, SettingsError
 from nightly_bandit.warehouse import Warehouse
+from nightly_bandit.warehouse.engines.duckdb import DuckDB
 from nightly_bandit.warehouse.selftest import verify_engine
 from tests.support import REPOSITORY
 from tests.support.oracle import awkward_case, extracted
@@ -31,6 +32,12 @@ def test_every_count_equals_a_row_by_row_calculation(any_project, seed):
 
 def test_the_engine_passes_its_built_in_rows(any_project):
     assert verify_engine(any_project.settings) is None
+
+
+def test_a_weak_checksum_fails_the_self_test(project, monkeypatch):
+    monkeypatch.setattr(DuckDB, "row_hash", "HASH(CONCAT({}))")
+    with pytest.raises(BanditError, match="the same checksum"):
+        verify_engine(project.settings)
 
 
 @pytest.mark.parametrize(("finished", "reward"), [(20, 1), (31, 0)])

@@ -37,6 +37,18 @@ _FINISHES = [
 ]
 _GENRES = ("myth", "o'x")
 
+# Tables that a weak checksum takes for each other.
+_NULL = "NULLIF('a', 'a')"
+_NEARLY_EQUAL = [
+    [(1, "'a'", "'b'"), (2, "''", "'c'")],
+    [(1, "'a'", "'c'"), (2, "''", "'b'")],
+    [(2, "'a'", "'b'"), (1, "''", "'c'")],
+    [(1, "'ab'", "''"), (2, "''", "'c'")],
+    [(1, "'a'", "'b'"), (2, _NULL, "'c'")],
+    [(1, "'a'", "'b'"), (2, "'c'", _NULL)],
+    [(1, "'a'", "'b'"), *3 * [(2, "''", "'c'")]],
+]
+
 _EXPECTED = {
     "shows by hour": {0: 1, 1: 2, 12: 1, 23: 1},
     "finishes by hour": {0: 1, 1: 1, 23: 1},
@@ -61,6 +73,7 @@ def verify_engine(settings: Settings) -> None:
                 "without a zone",
                 lambda at: engine.naive_literal.format(_ms(at + _NAIVE_OFFSET)),
             )
+        _verify_checksum(connection)
         _verify_refusal(connection)
 
 
@@ -75,6 +88,25 @@ def _verify_counts(connection: Connection, times: str, literal: Callable[[dateti
             f"{connection.label} gives wrong counts for the built-in rows with times {times} "
             f"({', '.join(wrong)}), so do not rely on it. docs/warehouse.md says where an engine's "
             "expressions are defined."
+        )
+
+
+def _verify_checksum(connection: Connection) -> None:
+    if not (checksum := connection.engine.checksum("micros", ["one", "two"])):
+        return
+
+    def of(rows: list[tuple[int, str, str]]) -> str:
+        selects = (f"SELECT {at} AS micros, {one} AS one, {two} AS two" for at, one, two in rows)
+        return f"SELECT {checksum} AS summed FROM ({' UNION ALL '.join(selects)}) AS trial"
+
+    try:
+        sums = {connection.row(of(rows))["summed"] for rows in _NEARLY_EQUAL}
+    except QueryRefused:  # then no day is kept, which costs only time
+        return
+    if len(sums) < len(_NEARLY_EQUAL):
+        raise BanditError(
+            f"{connection.label} gives different rows the same checksum, so a night could miss "
+            "corrected logs. docs/warehouse.md says where an engine's expressions are defined."
         )
 
 

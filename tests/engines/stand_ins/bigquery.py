@@ -2,6 +2,7 @@
 
 import re
 import threading
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -106,6 +107,8 @@ def _field(column):
 def _value(cell):
     proto = cell.to_proto()
     kind = proto.WhichOneof("value")
+    if kind == "numeric_value":  # billionths
+        return Decimal(int.from_bytes(proto.numeric_value, "little", signed=True)).scaleb(-9)
     return kind and getattr(proto, kind)
 
 

@@ -50,6 +50,7 @@ class Engine:
     array_literal = "ARRAY[{}]"
     joined = "ARRAY_TO_STRING({}, ',')"  # an array of any type, as text
     bytewise = "{}"  # text that sorts by code point
+    row_hash = ""  # of a list of columns, in a type whose sum cannot fail
     rescanned = ""  # marks a CTE over a table as cheaper to read again than to keep
     computed_once = ""  # ends a subquery whose columns would be worked out again for each use
     backslash_escapes = False  # in text literals
@@ -67,7 +68,8 @@ class Engine:
 
     def checksum(self, micros: str, columns: Sequence[str]) -> str | None:
         """An aggregate that changes with any row's time or columns. Without it, no day is kept."""
-        return None
+        row = ", ".join([micros, *columns])
+        return f"SUM({self.row_hash.format(row)})" if self.row_hash else None
 
     def target(self, url: sa.URL, settings: Settings) -> tuple[sa.URL, dict[str, Any]]:
         """The arguments of `sqlalchemy.create_engine`."""

@@ -29,6 +29,7 @@ class BigQuery(Engine):
     joined = (
         "(SELECT STRING_AGG(CAST(e AS STRING), ',' ORDER BY o) FROM UNNEST({}) e WITH OFFSET o)"
     )
+    row_hash = "CAST(FARM_FINGERPRINT(TO_JSON_STRING(({}))) AS NUMERIC)"
     backslash_escapes = True
     kinds: ClassVar = {"zoned": "timestamp", "naive": "datetime", "number": "bignumeric"}
 

@@ -35,6 +35,7 @@ class ClickHouse(Engine):
     position = "position({text}, {part})"
     array_literal = "[{}]"
     joined = "arrayStringConcat({}, ',')"
+    row_hash = "sipHash64(toString(tuple({})))"
     backslash_escapes = True
     kinds: ClassVar = {"zoned": "datetime.*", "integer": r"u?int\d+", "real": "float32"}
 

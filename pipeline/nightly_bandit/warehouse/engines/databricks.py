@@ -21,6 +21,7 @@ class Databricks(Engine):
     position = "INSTR({text}, {part})"
     array_literal = "ARRAY({})"
     joined = "ARRAY_JOIN(CAST({} AS ARRAY<STRING>), ',')"
+    row_hash = "CAST(XXHASH64(TO_JSON(STRUCT({}))) AS DECIMAL(28, 0))"
     backslash_escapes = True
     kinds: ClassVar = {"zoned": "timestamp", "real": "float"}
 

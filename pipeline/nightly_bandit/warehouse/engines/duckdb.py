@@ -24,11 +24,9 @@ class DuckDB(Engine):
 
     zoned_micros = "EPOCH_US(CAST({} AS TIMESTAMPTZ))"
     naive_micros = "EPOCH_US({})"
+    row_hash = "HASH(HASH({}))"  # the inner one mixes its last column in weakly
     rescanned = "NOT MATERIALIZED"
     kinds: ClassVar = {"real": "float"}
-
-    def checksum(self, micros: str, columns: Sequence[str]) -> str | None:
-        return f"SUM(HASH(HASH({', '.join([micros, *columns])})))"
 
     def target(self, url: sa.URL, settings: Settings) -> tuple[sa.URL, dict[str, Any]]:
         given = settings.warehouse.connect_args

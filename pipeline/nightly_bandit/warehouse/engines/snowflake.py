@@ -34,6 +34,7 @@ class Snowflake(Engine):
     naive_literal = "CAST('{}' AS TIMESTAMP_NTZ)"
     position = "POSITION({part} IN {text})"
     array_literal = "ARRAY_CONSTRUCT_COMPACT({})"
+    row_hash = "HASH({})"
     backslash_escapes = True
     kinds: ClassVar = {"zoned": "timestamp_l?tz", "number": "number"}
 

@@ -19,6 +19,10 @@ class Trino(Engine):
     naive_micros = "CAST(TO_UNIXTIME(WITH_TIMEZONE({}, 'UTC')) * 1e6 AS BIGINT)"
     zoned_literal = "TIMESTAMP '{} UTC'"
     joined = "ARRAY_JOIN({}, ',')"
+    row_hash = (
+        "CAST(FROM_BIG_ENDIAN_64(XXHASH64(TO_UTF8(JSON_FORMAT(CAST(ROW({}) AS JSON)))))"
+        " AS DECIMAL(38, 0))"
+    )
 
     def connect_args(self, url: sa.URL, settings: Settings) -> dict[str, Any]:
         # Our queries ignore the session's zone, but a user's SELECT must not follow the machine's.
