@@ -30,7 +30,7 @@ binned AS (
         {{ "h.heavy_reader" if by_reader else "0 AS heavy_reader" }},
         {{ groups | join(", ") }},
         shown_us, reward, delay_us, progress, own_finishes,
-        inconsistent, random_bucket, has_leader, has_snapshot
+        inconsistent, random_bucket, has_candidates, has_leader, has_snapshot
     FROM visits AS v
     {%- if by_reader %}
     LEFT JOIN heavy_readers AS h ON h.reader_id = v.reader_id
@@ -46,6 +46,7 @@ SELECT
     COUNT(CASE WHEN reward = 1 AND progress > 1.5 THEN 1 END) AS over_scale,  -- as on a 0-100 scale
     COUNT(CASE WHEN random_bucket = 1 THEN 1 END) AS bucket_shows,
     COUNT(CASE WHEN random_bucket = 1 AND reward = 1 THEN 1 END) AS bucket_finishes,
+    COUNT(CASE WHEN has_candidates = 1 THEN 1 END) AS with_candidates,
     COUNT(CASE WHEN has_leader = 1 THEN 1 END) AS with_leader,
     COUNT(CASE WHEN has_snapshot = 1 THEN 1 END) AS with_snapshot,
     COUNT(CASE WHEN inconsistent = 1 THEN 1 END) AS inconsistent,

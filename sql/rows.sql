@@ -24,6 +24,7 @@ logged_rows AS {{ rescanned }} (
         {% include "listed_ahead.sql" %} AS listed_ahead,
         {%- endif %}
         {{ flag("random_bucket" in impressions and impressions.is_true("random_bucket")) }} AS random_bucket,
+        {{ flag("candidates" in impressions and impressions.present("candidates")) }} AS has_candidates,
         {{ flag("leader_id" in impressions and impressions.present("leader_id")) }} AS has_leader,
         {{ flag("snapshot_id" in impressions and impressions.present("snapshot_id")) }} AS has_snapshot
     FROM {{ impressions }}

@@ -5,7 +5,7 @@
     + (["reader_key", "story_key"] if finishes_by_reader else [])
     + carried | list
     + numbers | list
-    + ["random_bucket", "has_leader", "has_snapshot"] -%}
+    + ["random_bucket", "has_candidates", "has_leader", "has_snapshot"] -%}
 {%- set content = logged + (["place", "ahead"] if ranked else []) -%}
 {% include "rows.sql" %},
 

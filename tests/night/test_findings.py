@@ -130,6 +130,16 @@ def test_a_fall_in_the_rows_that_the_guard_can_judge_alerts(project, column, los
     assert (finding and finding.severity) == severity
 
 
+@pytest.mark.parametrize("candidate_features", [["rank"], []])
+def test_candidates_that_stop_being_logged_are_noticed(project, candidate_features):
+    project.fill(days=3, visits=2000).configure(features={"candidate": candidate_features})
+    project.sql(
+        f"""UPDATE impressions SET leader_id = NULL,
+        candidates = IF(shown_at < '{DAY}' OR impression_id LIKE '%1', candidates, NULL)"""
+    )
+    assert "have candidates" in findings(project)["guard-coverage"].message
+
+
 def test_a_crawler_that_logs_no_leader_is_left_out_and_pages_nobody(project):
     project.fill(days=3, visits=2000).sql(
         f"""INSERT INTO impressions (impression_id, shown_at, story_id, language, genre, device)

@@ -34,7 +34,7 @@ def scored(*candidates):
 def test_any_scores_give_probabilities_within_the_budget(candidates, model, alpha, exploration):
     model = replace(model, alpha=alpha)
     plan = weigh(scored(*candidates), model, exploration)
-    for chances in (plan.probabilities, plan.outside_bucket, plan.inside_bucket):
+    for chances in (plan.probabilities, plan.outside_bucket):
         assert chances.min() >= 0
         assert chances.sum() == pytest.approx(1, abs=1e-12)
     assert plan.probabilities[~plan.leaders].sum() <= exploration.budget + 1e-15

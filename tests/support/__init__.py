@@ -12,7 +12,6 @@ _PUBLISHED = {
     "obd": "the Open Bandit Dataset's sample, by ZOZO, Inc., in the `obp` 0.4.1 package",
     "uci": "Mushroom and Statlog (Shuttle), in the UCI Machine Learning Repository",
     "known_answers.json": "values from MABWiser's and vw-estimators' tests, and from `obp` 0.5.5",
-    "airflow": "Apache Airflow's constraints files, on its `constraints-<version>` branches",
 }
 
 

@@ -97,6 +97,7 @@ def keep(settings, day, share=0.1, names=("a", "b"), **changes):
     )
     fields = {"day": day, "started": started, "outcome": "published"}
     if "error" not in changes:
+        store.reviews.publish(started, None, ())
         store.snapshots.publish(Publication(day, started, snapshot))
         fields |= {"impressions": 20_000, "finishes": 2020, "snapshot": snapshot}
         fields |= {"exploration": guard, "exploration_share": share, "guard": guard.verdict}

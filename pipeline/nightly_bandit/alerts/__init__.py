@@ -42,7 +42,7 @@ def alert_night(settings: Settings, record: NightRecord) -> list[str]:
     owed: list[Delivery] = []
     for alert in alerts:
         owed += _raising(alert, record.day, told, incidents, settings)
-    good_news = f"Night {record.day} is clear of it, and published {record.snapshot}."
+    good_news = f"It is over, or was accepted: night {record.day} published {record.snapshot}."
     for cause in sorted({each.cause for each in told if clears(record, each.cause)}):
         owed += _resolving(cause, good_news, told, incidents, settings)
     return [str(error) for error in deliver(owed, settings)]

@@ -68,7 +68,8 @@ def worst_segments(result: GuardResult) -> list[Segment]:
 
 def _unpublished(record: NightRecord, error: str) -> Alert:
     named = f"Night {record.day} "
-    said = error if error.startswith(named) else f"{named}{record.outcome}: {error}"
+    ended = "is held" if record.outcome == "held" else record.outcome
+    said = error if error.startswith(named) else f"{named}{ended}: {error}"
     title, rest = _headline(said)
     lines = [rest, "Nothing was published, so readers are still served by the last snapshot."]
     if record.outcome != "held":  # a held night's error has its own command

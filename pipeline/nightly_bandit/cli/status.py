@@ -20,7 +20,7 @@ def status(
     config: Config = None,
     as_json: Json = False,
 ) -> None:
-    """What is live, and the last guard result. Exits 1 if nothing was published for 30 hours."""
+    """What is live, and the last guard result. Exits 1 if the snapshot or review list is stale."""
     from nightly_bandit.operations.status import read_status
     from nightly_bandit.store.files import label_of
 

@@ -25,6 +25,7 @@ SUMS = (
     "over_scale",
     "bucket_shows",
     "bucket_finishes",
+    "with_candidates",
     "with_leader",
     "with_snapshot",
 )
@@ -54,6 +55,7 @@ class DayLog:
     shown: Shown = field(default_factory=dict)
     early: Ints = _ZEROS  # unrewarded shows whose only finishes are stamped before them
     late: Ints = _ZEROS  # unrewarded shows with a finish past the wait
+    with_candidates: Ints = _ZEROS  # shows that logged candidates
     with_leader: Ints = _ZEROS  # shows that logged a leader
     heavy_reader: Ints = _ZEROS  # 0, or a number for each of the day's: see `limits.HEAVY_*`
     conflicting: Bools = _ZEROS  # the impression_id was logged with several stories

@@ -57,6 +57,8 @@ def run_demo(
             day = start + timedelta(number)
             progress(f"Simulating {day}")
             broken_share = _BROKEN_SHARE if number == max(days - 4, 1) else 0
+            if broken_share:
+                show(f"Staged, to trip the guard: on {day} a broken server chooses at random.")
             log_day(app, number, settings, broken_share, memory)
             if through_airflow and number == days - 1:
                 from nightly_bandit.demo.local_airflow import run_dag_once  # also run as a script

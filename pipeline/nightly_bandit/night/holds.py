@@ -51,11 +51,15 @@ def require_sound(logs: Logs, warehouse: Warehouse) -> None:
         others = [f for f in logs.window.faults_on(day) if f.message != cause.message]
         faults = [cause, *(fault for fault in others if not fault.minor)]
         why = "; ".join(fault.message for fault in faults)
-        raise Held(day, why, CHECKS[cause.check].fix, faults)
+        fixes = dict.fromkeys(CHECKS[fault.check].fix for fault in faults)
+        raise Held(day, why, " ".join(fixes), faults)
     if day in logs.window.left_out:
         span = warehouse.logged_span()
         why = f"{EMPTY} on that day, and the source has {f'them {span}' if span else 'none'}"
-        raise Held(day, why, "Check the loader, and the time column's unit and zone.")
+        fix = "Check the loader, and the time column's unit and zone."
+        if span and span.last < day:
+            fix = f"If these logs are an old export, use `run --day {span.last}`. {fix}"
+        raise Held(day, why, fix)
 
 
 def require_enough(logs: Logs, store: Store) -> None:

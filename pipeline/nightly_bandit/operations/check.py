@@ -12,6 +12,7 @@ from croniter import CroniterError, croniter
 
 from nightly_bandit.alerts.routes import Delivery, Route, deliver, every_route
 from nightly_bandit.alerts.wording import Message
+from nightly_bandit.config.days import last_complete_day
 from nightly_bandit.config.redaction import redact
 from nightly_bandit.config.settings import Settings
 from nightly_bandit.data.features import RANK
@@ -108,6 +109,8 @@ def _logs(warehouse: Warehouse) -> Iterator[str]:
         if count:
             yield f"{count:,} {kind.replace('_', ' ')}"
     if day := warehouse.newest_day():
+        if day < last_complete_day(warehouse.settings):
+            yield f"the impressions end on {day}, so `run` needs `--day {day}` or newer logs"
         yield from _candidate_features(warehouse, day)
     else:
         yield "there are no impressions yet"

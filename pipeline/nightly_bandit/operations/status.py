@@ -9,9 +9,8 @@ from typing import Any
 from nightly_bandit.config.days import last_complete_day
 from nightly_bandit.config.settings import Settings
 from nightly_bandit.errors import StoreError
-from nightly_bandit.store import Review, Store
-from nightly_bandit.store.clock import in_future
-from nightly_bandit.store.freshness import STALE_AFTER, last_on_time
+from nightly_bandit.store import Store
+from nightly_bandit.store.freshness import STALE_AFTER, last_on_time, review_in_force
 from nightly_bandit.store.night_record import Document, NightRecord
 from nightly_bandit.store.snapshots import snapshot_file
 
@@ -48,7 +47,7 @@ def read_status(settings: Settings) -> Status:
     newest = publications[-1]
     live = pinned or newest.snapshot_id
     published = last_on_time(publications, settings)
-    review, review_problem = _review(store, now)
+    review, review_problem = review_in_force(store, now)
     return Status(
         problem=_damage(store, live) or _staleness(published, now) or review_problem,
         snapshot=live,
@@ -88,23 +87,6 @@ def _staleness(published: datetime | None, now: datetime) -> str | None:
     if now - published > STALE_AFTER:
         return f"No night has been published for {_hours(now - published):.0f} hours."
     return None
-
-
-def _review(store: Store, now: datetime) -> tuple[Review | None, str | None]:
-    """The list in force, and what is wrong with it."""
-    try:
-        review = store.reviews.newest()
-    except StoreError as error:
-        return None, str(error)
-    if review is None:
-        fault = f"{store.files.label} has no review list."
-    elif in_future(review.read_at):
-        fault = "The review list is timed in the future. Check the clocks."
-    elif now - review.sound_at > STALE_AFTER:
-        fault = f"Review status has not gone out for {_hours(now - review.sound_at):.0f} hours."
-    else:
-        return review, None
-    return review, f"{fault} Run `nightly-bandit sync-stories`."
 
 
 def _hours(age: timedelta) -> float:

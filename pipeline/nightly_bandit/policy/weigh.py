@@ -39,10 +39,6 @@ class Plan(NamedTuple):
     bucket: float  # the random bucket's share of visits
 
     @property
-    def inside_bucket(self) -> Floats:
-        return evenly(self.offered)
-
-    @property
     def probabilities(self) -> Floats:
         """The bucket included. Worked out on each use."""
         return overall(self)

@@ -9,7 +9,8 @@ from nightly_bandit.policy.weigh import TRIAL_OFFERS, TRIAL_SHOWS
 from nightly_bandit.report.incidents import Incident, Level, incidents_of
 from nightly_bandit.report.timeline import Timeline
 from nightly_bandit.report.words import count
-from nightly_bandit.store.freshness import STALE_AFTER, last_on_time
+from nightly_bandit.store import Store
+from nightly_bandit.store.freshness import STALE_AFTER, last_on_time, review_in_force
 from nightly_bandit.store.night_record import NightRecord
 
 _HEADLINES = {
@@ -74,6 +75,8 @@ def _of_store(timeline: Timeline, settings: Settings, now: datetime) -> Iterator
         hours = (now - published) // timedelta(hours=1)
         detail = f"No night has been published for {hours:,} hours."
         yield Concern("act", "The nightly job is late", detail)
+    elif published and (fault := review_in_force(Store(settings.store_url), now)[1]):
+        yield Concern("act", "Takedowns are not reaching the app", fault)
     if timeline.pinned_id:
         detail = (
             f"{timeline.pinned_id} stays live, whatever is published, until "

@@ -33,6 +33,14 @@ _DAMAGE = (
 )
 
 
+class UnusableModel(BadData):
+    def __init__(self, day: date, cause: Exception) -> None:
+        super().__init__(
+            f"The model of {day} is unusable: {cause}. "
+            "Check model.ridge, model.alpha and the story features for extreme values."
+        )
+
+
 @dataclass(frozen=True)
 class Snapshot:
     id: str
@@ -62,10 +70,7 @@ class Snapshot:
             fields = _LAYOUTS[self.format].write(self, "", arrays)
             return _zip({"format": self.format, **fields}, arrays)
         except ValueError as error:
-            raise BadData(
-                f"The model of {self.day} is unusable: {error}. "
-                "Check model.ridge, model.alpha and the story features for extreme values."
-            ) from None
+            raise UnusableModel(self.day, error) from None
 
     @staticmethod
     def from_bytes(content: bytes, file: str) -> "Snapshot":

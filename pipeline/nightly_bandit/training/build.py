@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from typing import Any
 
+from numpy.linalg import LinAlgError
+
 from nightly_bandit.config.settings import Settings
 from nightly_bandit.data.counts import Counts
 from nightly_bandit.policy.model import StoryFeatures
-from nightly_bandit.store.snapshot_format import FORMAT, Snapshot
+from nightly_bandit.store.snapshot_format import FORMAT, Snapshot, UnusableModel
 from nightly_bandit.training import FIT_VERSION, fit
 
 
@@ -24,7 +26,11 @@ def build_snapshot(
     inputs = json.dumps([FORMAT, FIT_VERSION, recorded, window, stories], sort_keys=True)
     digest = hashlib.sha256(inputs.encode()).hexdigest()
     snapshot_id = f"{day:%Y%m%d}-{digest[:16]}"
-    return Snapshot(snapshot_id, day, window, recorded, fit(days, stories, settings))
+    try:
+        model = fit(days, stories, settings)
+    except LinAlgError as error:
+        raise UnusableModel(day, error) from None
+    return Snapshot(snapshot_id, day, window, recorded, model)
 
 
 def _recorded_settings(settings: Settings) -> dict[str, Any]:

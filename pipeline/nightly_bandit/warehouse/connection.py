@@ -46,7 +46,7 @@ class Connection:
         self.name = url.get_backend_name()
         self.engine = ENGINES[self.name]
         url, options = self.engine.target(url, settings)
-        self.label = url.set(query={}).render_as_string(hide_password=True)
+        self.label = self.engine.label(url)
         if "+" not in url.drivername:
             url = url.set(drivername=self.engine.driver)
         try:
@@ -142,7 +142,7 @@ class Connection:
         """The driver's own words, without our query's text."""
         original = getattr(error, "orig", error)
         words = str(getattr(original, "message", original)).split("\nLINE ")[0].split("\n\n")[0]
-        return " ".join(redact(words, self._settings).split())[:600].rstrip(".")
+        return " ".join(redact(words, self._settings).split())[:600].rstrip(".?")
 
 
 def _parse(text: str) -> sa.URL:

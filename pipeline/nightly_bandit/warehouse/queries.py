@@ -27,7 +27,7 @@ OPTIONAL_COLUMNS = (
 )
 # What `counts.sql` and `totals.sql` read of the impressions, besides their times and features.
 _COUNTED = (
-    *("impression_id", "story_id", "reader_id"),
+    *("impression_id", "story_id", "reader_id", "candidates"),
     *("leader_id", "snapshot_id", "random_bucket", "propensity"),
 )
 
@@ -104,8 +104,7 @@ class Queries:
     def checksums(self, day: date) -> str | None:
         """The query, over every column that bears on the day's counts, if the engine has one."""
         features = [*self.context.values(), *self.candidate.values()]
-        lists = ["candidates"] * self._is_ranked
-        of_impressions = self.impressions.checksum([*_COUNTED, *features, *lists])
+        of_impressions = self.impressions.checksum([*_COUNTED, *features])
         ids = ["impression_id"] if "impression_id" in self.finishes else ["reader_id", "story_id"]
         of_finishes = self.finishes.checksum([*ids, "progress"])
         return of_impressions and self.render(

@@ -38,6 +38,8 @@ def open_source(role: str, connection: Connection, settings: Settings) -> Source
     except (QueryRefused, BadValue) as error:
         if reads_files and not files and not SELECT.match(text):
             advice = FILES_ADVICE
+        elif "No files found" in error.cause:
+            advice = ""
         raise SettingsError(
             f"Cannot read the {role} source: {error.cause}. Fix warehouse.{role}.{advice}"
         ) from None

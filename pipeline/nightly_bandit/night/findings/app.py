@@ -8,7 +8,6 @@ from math import sqrt
 import numpy as np
 
 from nightly_bandit.data.daylog import DayLog
-from nightly_bandit.data.features import RANK
 from nightly_bandit.data.percent import percent
 from nightly_bandit.store import Snapshots
 from nightly_bandit.store.clock import in_future
@@ -70,15 +69,18 @@ def stopped_logging(log: DayLog, earlier: Sequence[DayLog], bucket: float) -> It
 
 def guard_lost_sight(log: DayLog, earlier: Sequence[DayLog], cap: float) -> Iterator[Finding]:
     """The guard's share is over the rows that name a leader or candidates, and misses the rest."""
-    for column, covered in (("leader_id", _with_leader), ("candidates", _with_candidates)):
-        before = [covered(day) / day.shows.sum() for day in earlier if day.shows.any()]
+    for column, covered in (("leader_id", "with_leader"), ("candidates", "with_candidates")):
+        before = [
+            getattr(day, covered).sum() / day.shows.sum() for day in earlier if day.shows.any()
+        ]
         usual = max(before, default=0)
         expected = usual * log.shows.sum()
         if expected < _EXPECTED_AT_LEAST:
             continue
-        shortfall = expected - covered(log)
+        found = int(getattr(log, covered).sum())
+        shortfall = expected - found
         if shortfall > max(_COVERAGE_LOST * expected, _STANDARD_ERRORS * sqrt(2 * expected)):
-            now = covered(log) / log.shows.sum()
+            now = found / log.shows.sum()
             yield Finding(
                 cause="guard-coverage",
                 severity="page" if before[-1] - now > cap else "notify",
@@ -88,16 +90,6 @@ def guard_lost_sight(log: DayLog, earlier: Sequence[DayLog], cap: float) -> Iter
                 "of log_row().",
             )
         return
-
-
-def _with_leader(log: DayLog) -> int:
-    return int(log.with_leader.sum())
-
-
-def _with_candidates(log: DayLog) -> int:
-    if RANK not in log.shown:
-        return 0
-    return int(log.shows[log.shown[RANK].apply(lambda rank: rank is not None, bool)].sum())
 
 
 def worse_than_random(week: Sequence[DayLog]) -> Iterator[Finding]:

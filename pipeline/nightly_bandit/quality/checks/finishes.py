@@ -123,6 +123,8 @@ def _no_finish_log(today: Profile, peers: Peers) -> Fault | None:
     if (shows if elsewhere else barren) < _SHOWS_THAT_NEED_A_FINISH:
         return None
     message = f"finishes are missing: 0 for {barren:,} impressions"
+    if barren > shows:
+        message += " on this and other days"
     usual = 1 / _SHOWS_THAT_NEED_A_FINISH
     return Fault(LOST_FINISHES.name, today.day, WHOLE_DAY, message, 0, usual, left_out=shows)
 

@@ -111,7 +111,8 @@ EARLY_FINISHES = SliceCheck(
     "early-finishes",
     early_finishes,
     _share_not_early,
-    "The finish log's clock or zone is behind the impression log's: correct it in the source.",
+    "The finish log's clock or zone is behind the impression log's. If either logs local times "
+    "with no zone, set warehouse.naive_timezone; otherwise correct it in the source.",
 )
 LATE_FINISHES = SliceCheck(
     "late-finishes",

@@ -76,6 +76,10 @@ class Engine:
         connect_args = self.connect_args(url, settings) | settings.warehouse.connect_args
         return url, {"connect_args": connect_args}
 
+    def label(self, target: sa.URL) -> str:
+        """For messages, so with no secret."""
+        return target.set(query={}).render_as_string(hide_password=True)
+
     def connect_args(self, url: sa.URL, settings: Settings) -> dict[str, Any]:
         """Ours, which the user's override."""
         return {}

@@ -43,6 +43,9 @@ class DuckDB(Engine):
         # Named, so that all of our connections share it.
         return url.set(database=f":memory:job{uuid4().hex}"), {"connect_args": given}
 
+    def label(self, target: sa.URL) -> str:
+        return "DuckDB" if str(target.database).startswith(":memory:") else super().label(target)
+
     def set_up(self, settings: Settings) -> Sequence[str]:
         statements = list(self.console_set_up(settings))
         if "config" not in settings.warehouse.connect_args:
