@@ -1,7 +1,10 @@
 import json
 
+import pytest
+
 from nightly_bandit import Policy
-from tests.support.project import DAY
+from nightly_bandit.errors import BadData
+from tests.support.project import DAY, ago
 
 
 def test_a_night_publishes_a_snapshot_that_serves_each_language_its_best_story(any_project):
@@ -20,3 +23,15 @@ def test_a_night_publishes_a_snapshot_that_serves_each_language_its_best_story(a
     for language, best in {"hi": "a", "ta": "b", "en": "c"}.items():
         context = {"language": language, "hour": 9, "genre": "myth", "device": "phone"}
         assert policy.choose(context, list("abcd"), key=1).leader_id == best
+
+
+def test_an_old_export_is_told_which_day_to_run(project):
+    project.fill(days=1, last=ago(7), visits=300)
+    with pytest.raises(BadData, match=f"run --day {ago(7)}"):
+        project.night()
+
+
+def test_a_ridge_that_cannot_be_solved_names_the_setting(project):
+    project.fill(days=1, visits=300).configure(model={"kind": "disjoint", "ridge": 1e-30})
+    with pytest.raises(BadData, match=r"model\.ridge"):
+        project.night()

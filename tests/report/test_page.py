@@ -69,6 +69,12 @@ def test_a_missed_night_is_never_called_well(settings):
     assert verdict(settings, MORNING + timedelta(hours=25)) == [("act", "The nightly job is late")]
 
 
+def test_a_missing_review_list_is_not_all_well(project):
+    keep(project.settings, DAY)
+    shutil.rmtree(project.store / "stories")
+    assert verdict(project.settings, MORNING) == [("act", "Takedowns are not reaching the app")]
+
+
 @pytest.mark.slow
 def test_a_new_story_that_is_offered_and_not_shown_is_overdue(project):
     project.approve("old", "starved", "young")

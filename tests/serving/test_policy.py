@@ -175,7 +175,7 @@ def test_an_absent_feature_is_warned_about_once(published, caplog):
 def test_no_approved_candidate_raises(policy, offered):
     with pytest.raises(NoEligibleStory):
         policy.choose(CONTEXT, offered)
-    with pytest.raises(NoEligibleStory):
+    with pytest.raises(NoEligibleStory, match="Visit 1: "):
         policy.choose_many([CONTEXT] * 2, [["a"], offered])
 
 

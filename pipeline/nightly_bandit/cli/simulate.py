@@ -76,8 +76,9 @@ def simulate(
     used = contest.settings.features.candidate
     paragraphs = [
         f"Simulated: the {world} world, {chosen.visits:,} visits a day, a refit every "
-        f"{refit_hours} h.\nMedians of {seeds} seeds, over days {contest.skipped_days + 1} to "
-        f"{days}. Regret is the part of the possible finishes lost.\n"
+        f"{refit_hours} h.\nMedians of {seeds} seed{'s' * (seeds > 1)}, "
+        f"over days {contest.skipped_days + 1} to {days}. "
+        "Regret is the part of the possible finishes lost.\n"
         + _candidate_features(used, chosen.candidate_features),
         *(_table(rows, key) for rows, key in ((policies, "policy"), (swept, sweep)) if rows),
         f"Plots: {', '.join(map(str, plots))}",

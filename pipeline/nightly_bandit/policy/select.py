@@ -24,13 +24,15 @@ def draws(key: object) -> tuple[float, float]:
 
     >>> draws(17) == draws("17") != draws(18)
     True
+    >>> draws("") != draws("") and draws(float("nan")) != draws(float("nan"))
+    True
     """
-    if key is None:
-        digest = os.urandom(8)  # not `random`: forked or seeded workers must not draw alike
-    else:
+    if text := as_text(key):
         keyed = _HASH.copy()
-        keyed.update(as_text(key).encode())
+        keyed.update(text.encode())
         digest = keyed.digest()
+    else:  # visits that lack an id must not all draw alike
+        digest = os.urandom(8)  # not `random`, which forked or seeded workers share
     for_bucket, for_story = unpack("<II", digest)
     return for_bucket / 2**32, for_story / 2**32
 

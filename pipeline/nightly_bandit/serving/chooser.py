@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nightly_bandit.data.categorical import Floats, batches
+from nightly_bandit.errors import BanditError
 from nightly_bandit.policy.decide import Rule, decide, score
 from nightly_bandit.policy.model import StoryFeatures
 from nightly_bandit.policy.score import Scorer, Scores, visits_at_once
@@ -81,8 +82,14 @@ class Chooser:
         features = [None] * len(keys) if candidate_features is None else candidate_features
         decisions: dict[int, Decision] = {}
         for part in batches(len(keys), _READ_AT_ONCE):
-            visits = map(self.visits.read, contexts[part], candidates[part], features[part])
-            for group in _groups(dict(enumerate(visits, part.start))):
+            visits = {}
+            for number in range(part.start, part.stop):
+                try:
+                    visit = self.visits.read(contexts[number], candidates[number], features[number])
+                except BanditError as error:
+                    raise type(error)(f"Visit {number}: {error}") from None
+                visits[number] = visit
+            for group in _groups(visits):
                 made = self._choose_batch(list(group.values()), [keys[number] for number in group])
                 decisions.update(zip(group, made, strict=True))
         return [decisions[number] for number in range(len(keys))]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from random import Random
 from typing import Any
 
-from nightly_bandit.data.features import RANK, Encoder
+from nightly_bandit.data.features import HOUR, RANK, Encoder
 from nightly_bandit.policy.model import Curve, StoryFeatures
 from nightly_bandit.serving.chooser import Chooser
 from nightly_bandit.store.snapshot_format import Snapshot
@@ -72,7 +72,9 @@ def _context(encoder: Encoder, rng: Random) -> dict[str, object]:
     context: dict[str, object] = {}
     for feature, levels in encoder.columns.items():
         edges = [edge for edge, _ in encoder.bins.get(feature, ())]
-        values: list[object] = [*levels, *edges, *(edge + 0.5 for edge in edges), _UNSEEN, None]
+        values: list[object] = [*levels, *edges, *(edge + 0.5 for edge in edges), None]
+        if feature != HOUR:  # which would be warned of
+            values.append(_UNSEEN)
         if feature in encoder.multi_valued:
             picked = rng.choices(values, k=rng.randint(1, 3))
             context[feature] = ",".join(str(value) for value in picked if value is not None)

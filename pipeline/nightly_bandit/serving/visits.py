@@ -149,7 +149,7 @@ class VisitReader:
         if not kept:
             raise NoEligibleStory(
                 "None of the candidates is approved. Show a fallback; for a story approved "
-                "since last night, call `add_story` or run `nightly-bandit sync-stories`."
+                "since last night, run `nightly-bandit sync-stories` or call `Policy.add_story`."
             )
         if len(kept) < len(stories):
             values = _values_at(values, list(kept.values()))
