@@ -32,6 +32,10 @@ def test_an_old_export_is_told_which_day_to_run(project):
 
 
 def test_a_ridge_that_cannot_be_solved_names_the_setting(project):
-    project.fill(days=1, visits=300).configure(model={"kind": "disjoint", "ridge": 1e-30})
+    project.fill(days=1, visits=300).sql("UPDATE impressions SET device = 'phone'")
+    project.configure(
+        model={"kind": "disjoint", "ridge": 1e-30},
+        features={"context": ["device"], "multi_valued": []},  # which now repeats the intercept
+    )
     with pytest.raises(BadData, match=r"model\.ridge"):
         project.night()
