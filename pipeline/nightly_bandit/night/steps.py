@@ -81,7 +81,8 @@ def extract(history: History, stories: Stories, day: date, accept_data: bool = F
     settings = history.settings
     require_complete(day, settings)
     days = history.read([day, *window_of(day, settings)], detailed={day})
-    holds.require_logged(history.warehouse, day)
+    if not history.logs([day]):
+        holds.require_logged(history.warehouse, day)
     logs = Logs(day, days, history.accepted, stories, settings)
     if accept_data:
         logs = holds.accept(logs, history.warehouse)
